@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"sync"
 
-	"github.com/studyrunner/studyrunner/pipeline/store"
+	"github.com/studyrunner/studyrunner/internal/study/store"
 )
 
 // Build identifies the running program, so that no stored result outlives the code that made it.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/studyrunner/studyrunner/internal/atomicfile"
+	"github.com/studyrunner/studyrunner/internal/base/atomicfile"
 )
 
 // Executor runs work on other machines that share the file system and have the same runner.

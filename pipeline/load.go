@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/suggest"
+	"github.com/studyrunner/studyrunner/internal/base/suggest"
+	"github.com/studyrunner/studyrunner/internal/study/spec"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
-	"github.com/studyrunner/studyrunner/pipeline/spec"
 	"github.com/studyrunner/studyrunner/schemas"
 )
 

@@ -6,8 +6,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/studyrunner/studyrunner/internal/suggest"
-	"github.com/studyrunner/studyrunner/pipeline/store"
+	"github.com/studyrunner/studyrunner/internal/base/suggest"
+	"github.com/studyrunner/studyrunner/internal/study/store"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

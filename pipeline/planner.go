@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/suggest"
+	"github.com/studyrunner/studyrunner/internal/base/suggest"
+	"github.com/studyrunner/studyrunner/internal/study/spec"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
-	"github.com/studyrunner/studyrunner/pipeline/spec"
 )
 
 // Planner takes a stage's declarations. Its methods name an option by its path in the stage, such as

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/atomicfile"
-	"github.com/studyrunner/studyrunner/pipeline/store"
+	"github.com/studyrunner/studyrunner/internal/base/atomicfile"
+	"github.com/studyrunner/studyrunner/internal/study/store"
 )
 
 const manifestName = "manifest.json"

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/parallel"
-	"github.com/studyrunner/studyrunner/pipeline/spec"
-	"github.com/studyrunner/studyrunner/pipeline/store"
+	"github.com/studyrunner/studyrunner/internal/base/parallel"
+	"github.com/studyrunner/studyrunner/internal/study/spec"
+	"github.com/studyrunner/studyrunner/internal/study/store"
 )
 
 // Recipe is all that an instance's output may depend on, but for the runner's build.

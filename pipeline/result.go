@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/studyrunner/studyrunner/pipeline/store"
+	"github.com/studyrunner/studyrunner/internal/study/store"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

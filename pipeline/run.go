@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/studyrunner/studyrunner/pipeline/spec"
-	"github.com/studyrunner/studyrunner/pipeline/store"
+	"github.com/studyrunner/studyrunner/internal/study/spec"
+	"github.com/studyrunner/studyrunner/internal/study/store"
 )
 
 // DefaultOut is the folder for artefacts and the store.

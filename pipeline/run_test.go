@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/studyrunner/studyrunner/internal/study/lock"
 	"github.com/studyrunner/studyrunner/pipeline"
-	"github.com/studyrunner/studyrunner/pipeline/lock"
 )
 
 var plain pipeline.Options

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/studyrunner/studyrunner/pipeline/store"
+	"github.com/studyrunner/studyrunner/internal/study/store"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/escape"
+	"github.com/studyrunner/studyrunner/internal/base/escape"
 )
 
 // IsSecret reports whether a parameter, or a part of it, is the user, password or query of a URL in some option.

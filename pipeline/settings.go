@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/escape"
-	"github.com/studyrunner/studyrunner/pipeline/spec"
-	"github.com/studyrunner/studyrunner/pipeline/store"
+	"github.com/studyrunner/studyrunner/internal/base/escape"
+	"github.com/studyrunner/studyrunner/internal/study/spec"
+	"github.com/studyrunner/studyrunner/internal/study/store"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/studyrunner/studyrunner/internal/sharedtest"
+	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
+	"github.com/studyrunner/studyrunner/internal/study/lock"
 	"github.com/studyrunner/studyrunner/pipeline"
-	"github.com/studyrunner/studyrunner/pipeline/lock"
 	"github.com/studyrunner/studyrunner/schemas"
 	"github.com/studyrunner/studyrunner/stages"
 )

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/suggest"
+	"github.com/studyrunner/studyrunner/internal/base/suggest"
+	"github.com/studyrunner/studyrunner/internal/study/spec"
+	"github.com/studyrunner/studyrunner/internal/study/store"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
-	"github.com/studyrunner/studyrunner/pipeline/spec"
-	"github.com/studyrunner/studyrunner/pipeline/store"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/studyrunner/studyrunner/pipeline/store"
+	"github.com/studyrunner/studyrunner/internal/study/store"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

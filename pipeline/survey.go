@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/pipeline/spec"
-	"github.com/studyrunner/studyrunner/pipeline/store"
+	"github.com/studyrunner/studyrunner/internal/study/spec"
+	"github.com/studyrunner/studyrunner/internal/study/store"
 )
 
 // Survey says, for the targets (none means all) and what they need, what the store under out holds and

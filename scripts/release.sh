@@ -15,7 +15,7 @@ for target in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64; d
 	name=runner_${version}_${os}_${target#*/}
 	mkdir "$staging/$name"
 	CGO_ENABLED=0 GOOS=$os GOARCH=${target#*/} \
-		go build -trimpath -ldflags "-s -w -X main.release=$version" -o "$staging/$name/" ./cmd/runner
+		go build -trimpath -ldflags "-s -w -X github.com/studyrunner/studyrunner/cli.release=$version" -o "$staging/$name/" ./cmd/runner
 	git archive HEAD README.md CHANGELOG.md docs specs schemas/study.json | tar -x -C "$staging/$name"
 	if [ "$os" = windows ]; then
 		archives+=("$name.zip")

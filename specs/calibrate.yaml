@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/study.json
 # Fits the built-in timing profile to three sorts of public measurement at once. docs/accuracy.md says where they are.
 #   runner run specs/calibrate.yaml --set data=measured
-#   cp out/calibrate/profile/timing.yaml internal/sim/timing/builtin.yaml
+#   cp out/calibrate/profile/timing.yaml internal/serving/timing/builtin.yaml
 # By default it runs on simulated stand-ins.
 version: 1
 include: [include/calibrate-stages.yaml, include/calibrate-requests.yaml, include/calibrate-steps.yaml]

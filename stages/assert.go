@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/readable"
+	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/relational"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/audit"
-	"github.com/studyrunner/studyrunner/internal/workload"
+	"github.com/studyrunner/studyrunner/internal/live/audit"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/balance"
-	"github.com/studyrunner/studyrunner/internal/catalog"
 	"github.com/studyrunner/studyrunner/internal/relational"
+	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )

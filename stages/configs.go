@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/catalog"
-	"github.com/studyrunner/studyrunner/internal/fleet"
+	"github.com/studyrunner/studyrunner/internal/serving/catalog"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/studyrunner/studyrunner/internal/readable"
-	"github.com/studyrunner/studyrunner/internal/workload"
+	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )

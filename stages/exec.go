@@ -15,9 +15,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/studyrunner/studyrunner/internal/atomicfile"
+	"github.com/studyrunner/studyrunner/internal/base/atomicfile"
 	"github.com/studyrunner/studyrunner/internal/format"
-	"github.com/studyrunner/studyrunner/internal/workdir"
+	"github.com/studyrunner/studyrunner/internal/study/workdir"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )

@@ -3,9 +3,9 @@ package stages
 import (
 	"context"
 
+	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/format"
 	"github.com/studyrunner/studyrunner/internal/format/chat"
-	"github.com/studyrunner/studyrunner/internal/readable"
 	"github.com/studyrunner/studyrunner/pipeline"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/fit"
-	"github.com/studyrunner/studyrunner/internal/readable"
-	"github.com/studyrunner/studyrunner/internal/sim/timing"
+	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/serving/fit"
+	"github.com/studyrunner/studyrunner/internal/serving/timing"
 	"github.com/studyrunner/studyrunner/pipeline"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/stats"
-	"github.com/studyrunner/studyrunner/internal/workload"
+	"github.com/studyrunner/studyrunner/internal/base/stats"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )

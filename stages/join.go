@@ -3,7 +3,7 @@ package stages
 import (
 	"context"
 
-	"github.com/studyrunner/studyrunner/internal/readable"
+	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/relational"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"

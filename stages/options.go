@@ -11,8 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/studyrunner/studyrunner/internal/readable"
-	"github.com/studyrunner/studyrunner/internal/workload"
+	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
 	"github.com/studyrunner/studyrunner/pipeline/table"

@@ -1,8 +1,8 @@
 package stages
 
 import (
-	"github.com/studyrunner/studyrunner/internal/metrics"
-	"github.com/studyrunner/studyrunner/internal/search"
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/search"
 	"github.com/studyrunner/studyrunner/pipeline"
 )
 

@@ -11,10 +11,10 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/studyrunner/studyrunner/internal/metrics"
-	"github.com/studyrunner/studyrunner/internal/replay"
-	"github.com/studyrunner/studyrunner/internal/search"
-	"github.com/studyrunner/studyrunner/internal/workload"
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/search"
+	"github.com/studyrunner/studyrunner/internal/live/replay"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )

@@ -3,7 +3,7 @@ package stages
 import (
 	"context"
 
-	"github.com/studyrunner/studyrunner/internal/workload"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline"
 )
 

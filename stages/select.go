@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/studyrunner/studyrunner/internal/readable"
-	"github.com/studyrunner/studyrunner/internal/selection"
+	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/decide/selection"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
 	"github.com/studyrunner/studyrunner/pipeline/table"

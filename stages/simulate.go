@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/fleet"
-	"github.com/studyrunner/studyrunner/internal/predict"
-	"github.com/studyrunner/studyrunner/internal/readable"
-	"github.com/studyrunner/studyrunner/internal/sim/timing"
+	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
+	"github.com/studyrunner/studyrunner/internal/serving/predict"
+	"github.com/studyrunner/studyrunner/internal/serving/timing"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )

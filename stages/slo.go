@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/studyrunner/studyrunner/internal/metrics"
-	"github.com/studyrunner/studyrunner/internal/suggest"
+	"github.com/studyrunner/studyrunner/internal/base/suggest"
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
 	"github.com/studyrunner/studyrunner/pipeline/table"

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/studyrunner/studyrunner/internal/workload"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )

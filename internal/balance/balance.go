@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/studyrunner/studyrunner/internal/parallel"
+	"github.com/studyrunner/studyrunner/internal/base/parallel"
 )
 
 // Limits on a job.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/studyrunner/studyrunner/internal/catalog"
+	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
 	"github.com/studyrunner/studyrunner/internal/format"
-	"github.com/studyrunner/studyrunner/internal/sharedtest"
+	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 )
 
 func quadratic(n int64) float64 { return float64(n) + float64(n*n)/24576 }

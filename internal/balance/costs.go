@@ -3,7 +3,7 @@ package balance
 import (
 	"sort"
 
-	"github.com/studyrunner/studyrunner/internal/catalog"
+	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 )
 
 // FLOPs returns the floating-point operations of a model's forward pass over sequences of the given lengths: two

@@ -3,7 +3,7 @@ package balance
 import (
 	"slices"
 
-	"github.com/studyrunner/studyrunner/internal/stats"
+	"github.com/studyrunner/studyrunner/internal/base/stats"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/studyrunner/studyrunner/internal/stats"
+	"github.com/studyrunner/studyrunner/internal/base/stats"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/studyrunner/studyrunner/internal/stats"
+	"github.com/studyrunner/studyrunner/internal/base/stats"
 )
 
 // layout is an assignment of a window's rows to its bins.

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/studyrunner/studyrunner/internal/stats"
+	"github.com/studyrunner/studyrunner/internal/base/stats"
 )
 
 // The searches get a fixed number of operations for each row. A job with fewer than fullEffortRows can afford

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/studyrunner/studyrunner/internal/base/parallel"
 	"github.com/studyrunner/studyrunner/internal/format/cell"
 	"github.com/studyrunner/studyrunner/internal/format/chat"
 	"github.com/studyrunner/studyrunner/internal/format/results"
@@ -21,8 +22,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/format/source"
 	"github.com/studyrunner/studyrunner/internal/format/tabular"
 	"github.com/studyrunner/studyrunner/internal/format/trace"
-	"github.com/studyrunner/studyrunner/internal/parallel"
-	"github.com/studyrunner/studyrunner/internal/tokenizer"
+	"github.com/studyrunner/studyrunner/internal/traffic/tokenizer"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
+	"github.com/studyrunner/studyrunner/internal/base/stats"
 	"github.com/studyrunner/studyrunner/internal/format/trace"
-	"github.com/studyrunner/studyrunner/internal/sharedtest"
-	"github.com/studyrunner/studyrunner/internal/stats"
-	"github.com/studyrunner/studyrunner/internal/workload"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/studyrunner/studyrunner/internal/stats"
+	"github.com/studyrunner/studyrunner/internal/base/stats"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

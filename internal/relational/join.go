@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/studyrunner/studyrunner/internal/parallel"
+	"github.com/studyrunner/studyrunner/internal/base/parallel"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

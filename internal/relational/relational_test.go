@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/studyrunner/studyrunner/internal/stats"
+	"github.com/studyrunner/studyrunner/internal/base/stats"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/studyrunner/studyrunner/internal/parallel"
+	"github.com/studyrunner/studyrunner/internal/base/parallel"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/studyrunner/studyrunner/internal/parallel"
+	"github.com/studyrunner/studyrunner/internal/base/parallel"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/studyrunner/studyrunner/internal/readable"
+	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

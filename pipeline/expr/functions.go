@@ -11,8 +11,8 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
-	"github.com/studyrunner/studyrunner/internal/detmath"
-	"github.com/studyrunner/studyrunner/internal/suggest"
+	"github.com/studyrunner/studyrunner/internal/base/detmath"
+	"github.com/studyrunner/studyrunner/internal/base/suggest"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
-	"github.com/studyrunner/studyrunner/internal/detmath"
+	"github.com/studyrunner/studyrunner/internal/base/detmath"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -3,7 +3,7 @@ package table
 import (
 	"fmt"
 
-	"github.com/studyrunner/studyrunner/internal/parallel"
+	"github.com/studyrunner/studyrunner/internal/base/parallel"
 )
 
 // Concat returns the rows of all the tables in order. It has every column that any of them has, null

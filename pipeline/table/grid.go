@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/studyrunner/studyrunner/internal/escape"
+	"github.com/studyrunner/studyrunner/internal/base/escape"
 )
 
 // maxCellWidth keeps a prompt or a block list from filling the screen.

@@ -12,7 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 
-	"github.com/studyrunner/studyrunner/internal/parallel"
+	"github.com/studyrunner/studyrunner/internal/base/parallel"
 )
 
 // ReadParquet reads a whole Parquet file, ours or another program's, as [ParquetFile.Column] does.

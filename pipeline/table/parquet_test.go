@@ -15,7 +15,7 @@ import (
 	"github.com/parquet-go/parquet-go/compress"
 	"pgregory.net/rapid"
 
-	"github.com/studyrunner/studyrunner/internal/sharedtest"
+	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
 )
 
 func parquetBytes(t rapid.TB, table *Table) []byte {

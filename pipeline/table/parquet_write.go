@@ -9,7 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/studyrunner/studyrunner/internal/parallel"
+	"github.com/studyrunner/studyrunner/internal/base/parallel"
 )
 
 const (

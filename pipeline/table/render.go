@@ -4,8 +4,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/escape"
-	"github.com/studyrunner/studyrunner/internal/parallel"
+	"github.com/studyrunner/studyrunner/internal/base/escape"
+	"github.com/studyrunner/studyrunner/internal/base/parallel"
 )
 
 // WriteCSV writes every row exactly, with a header; null is an empty field.

@@ -10,8 +10,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/studyrunner/studyrunner/internal/parallel"
-	"github.com/studyrunner/studyrunner/internal/suggest"
+	"github.com/studyrunner/studyrunner/internal/base/parallel"
+	"github.com/studyrunner/studyrunner/internal/base/suggest"
 )
 
 // MaxRows is the most rows that a table can hold.

@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/studyrunner/studyrunner/internal/sharedtest"
+	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
 	"github.com/studyrunner/studyrunner/internal/format/source"
-	"github.com/studyrunner/studyrunner/internal/sharedtest"
 )
 
 func TestWhole(t *testing.T) {

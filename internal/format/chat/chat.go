@@ -13,11 +13,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/studyrunner/studyrunner/internal/base/parallel"
 	"github.com/studyrunner/studyrunner/internal/format/jsonscan"
 	"github.com/studyrunner/studyrunner/internal/format/source"
 	"github.com/studyrunner/studyrunner/internal/format/tabular"
-	"github.com/studyrunner/studyrunner/internal/parallel"
-	"github.com/studyrunner/studyrunner/internal/tokenizer"
+	"github.com/studyrunner/studyrunner/internal/traffic/tokenizer"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
+	"github.com/studyrunner/studyrunner/internal/base/stats"
 	"github.com/studyrunner/studyrunner/internal/format/tabular"
-	"github.com/studyrunner/studyrunner/internal/sharedtest"
-	"github.com/studyrunner/studyrunner/internal/stats"
-	"github.com/studyrunner/studyrunner/internal/tokenizer"
+	"github.com/studyrunner/studyrunner/internal/traffic/tokenizer"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

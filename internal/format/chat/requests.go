@@ -12,7 +12,7 @@ import (
 
 	"github.com/studyrunner/studyrunner/internal/format/cell"
 	"github.com/studyrunner/studyrunner/internal/format/jsonscan"
-	"github.com/studyrunner/studyrunner/internal/tokenizer"
+	"github.com/studyrunner/studyrunner/internal/traffic/tokenizer"
 )
 
 // MaxPromptIDs bounds the ids kept from one file, which take 12 bytes each at the peak.

@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/studyrunner/studyrunner/internal/sharedtest"
+	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
 )
 
 // scanAll returns the rows of text, less empty lines, and how many are malformed.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/goccy/go-json"
 
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/format/cell"
 	"github.com/studyrunner/studyrunner/internal/format/jsonscan"
 	"github.com/studyrunner/studyrunner/internal/format/tabular"
-	"github.com/studyrunner/studyrunner/internal/metrics"
 )
 
 // aiperfMetric is a distribution, or a total under Avg, or one request's Value.

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/format/cell"
 	"github.com/studyrunner/studyrunner/internal/format/source"
 	"github.com/studyrunner/studyrunner/internal/format/tabular"
-	"github.com/studyrunner/studyrunner/internal/readable"
 )
 
 // aiperfHeader finds the first table's header, and captures its separator.

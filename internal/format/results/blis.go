@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/format/jsonscan"
 	"github.com/studyrunner/studyrunner/internal/format/source"
 	"github.com/studyrunner/studyrunner/internal/format/tabular"
 	"github.com/studyrunner/studyrunner/internal/format/trace"
-	"github.com/studyrunner/studyrunner/internal/metrics"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
 	"github.com/studyrunner/studyrunner/internal/format/tabular"
-	"github.com/studyrunner/studyrunner/internal/sharedtest"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/goccy/go-json"
 
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/format/tabular"
-	"github.com/studyrunner/studyrunner/internal/metrics"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/metrics"
-	"github.com/studyrunner/studyrunner/internal/stats"
+	"github.com/studyrunner/studyrunner/internal/base/stats"
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/catalog"
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/format/source"
 	"github.com/studyrunner/studyrunner/internal/format/tabular"
-	"github.com/studyrunner/studyrunner/internal/metrics"
-	"github.com/studyrunner/studyrunner/internal/sim/timing"
+	"github.com/studyrunner/studyrunner/internal/serving/catalog"
+	"github.com/studyrunner/studyrunner/internal/serving/timing"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/goccy/go-json"
 
-	"github.com/studyrunner/studyrunner/internal/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 )
 
 // failureStatus tells a time-out from other failures by a tool's error text.

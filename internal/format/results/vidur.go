@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/format/tabular"
-	"github.com/studyrunner/studyrunner/internal/metrics"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

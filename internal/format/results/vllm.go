@@ -9,9 +9,9 @@ import (
 
 	"github.com/goccy/go-json"
 
+	"github.com/studyrunner/studyrunner/internal/base/stats"
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/format/jsonscan"
-	"github.com/studyrunner/studyrunner/internal/metrics"
-	"github.com/studyrunner/studyrunner/internal/stats"
 )
 
 func readVLLM(record jsonscan.Record) (*run, error) {

@@ -19,10 +19,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/studyrunner/studyrunner/internal/base/suggest"
 	"github.com/studyrunner/studyrunner/internal/format/cell"
 	"github.com/studyrunner/studyrunner/internal/format/jsonscan"
 	"github.com/studyrunner/studyrunner/internal/format/source"
-	"github.com/studyrunner/studyrunner/internal/suggest"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

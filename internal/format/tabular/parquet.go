@@ -6,10 +6,10 @@ import (
 	"math"
 	"slices"
 
+	"github.com/studyrunner/studyrunner/internal/base/parallel"
 	"github.com/studyrunner/studyrunner/internal/format/cell"
 	"github.com/studyrunner/studyrunner/internal/format/jsonscan"
 	"github.com/studyrunner/studyrunner/internal/format/source"
-	"github.com/studyrunner/studyrunner/internal/parallel"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/studyrunner/studyrunner/internal/workload"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/studyrunner/studyrunner/internal/detmath"
+	"github.com/studyrunner/studyrunner/internal/base/detmath"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 

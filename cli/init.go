@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/studyrunner/studyrunner/internal/base/atomicfile"
+	"github.com/studyrunner/studyrunner/internal/format"
+	"github.com/studyrunner/studyrunner/internal/present/starter"
+)
+
+const starterFile = "study.yaml"
+
+func (a *app) initCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "init [FILE]",
+		Short: "Write a starter " + starterFile + " for a trace, or for generated traffic",
+		Example: `  runner init trace.csv && runner run study.yaml
+  runner init chats.json --tokenizer tokenizer.json
+  runner init`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	options := addLoadFlags(cmd)
+	force := cmd.Flags().Bool("force", false, "replace "+starterFile+" if it exists")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if _, err := os.Lstat(starterFile); err == nil && !*force {
+			return usagef("%s exists; move it away, or pass --force to replace it", starterFile)
+		}
+		var trace *starter.Trace
+		if len(args) > 0 {
+			if trace, err = a.starterTrace(cmd.Context(), args[0], options); err != nil {
+				return err
+			}
+		}
+		text, err := starter.Study(trace)
+		if err == nil {
+			err = atomicfile.WriteBytes(starterFile, text)
+		}
+		if err == nil {
+			a.sayf("Wrote %s. Put in your model, SLO and prices, or try it as it is:\n\n  runner run %[1]s\n  runner report %[1]s", starterFile)
+		}
+		return err
+	}
+	return cmd
+}
+
+func (a *app) starterTrace(ctx context.Context, path string, options *format.Options) (*starter.Trace, error) {
+	loaded, err := a.loadFile(ctx, path, options)
+	if err != nil {
+		return nil, err
+	}
+	if !loaded.IsTrace {
+		return nil, fmt.Errorf("%s %s", path, notATrace)
+	}
+	a.warnf("%s", loaded.Summary())
+	return &starter.Trace{Path: path, Options: *options, Table: loaded.Table}, nil
+}

@@ -1,0 +1,99 @@
+package metrics
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/studyrunner/studyrunner/internal/base/stats"
+	"github.com/studyrunner/studyrunner/pipeline/table"
+)
+
+// Doomed returns why a run in progress can no longer meet the SLO, or "" if it
+// still can. It looks at the first started requests, so its cost is linear in
+// that number, and takes each unfinished request to do as well as it still can:
+// see [Outcomes.InFlight]. Whatever follows, [Judge.Apply] would find a miss.
+func (j *Judge) Doomed(trace *table.Table, o *Outcomes, started int) (string, error) {
+	if j.request != nil {
+		missed, err := j.Missed(trace, o, started)
+		if err != nil {
+			return "", err
+		}
+		if allowed := Allowance(o.Len(), j.slo.Attainment); missed > allowed {
+			return fmt.Sprintf("attainment %g is out of reach: %d of the first %d requests missed %s, and only %d of all %d may",
+				j.slo.Attainment, missed, started, j.slo.Request, allowed, o.Len()), nil
+		}
+	}
+	if j.summary == nil {
+		return "", nil
+	}
+	best := oneRow(o.hope(started, j.summary.Columns()))
+	for k, c := range j.summary.Clauses() {
+		if !j.summary.lasting[k] {
+			continue
+		}
+		met, err := c.Test(best)
+		if err != nil {
+			return "", fmt.Errorf("slo.summary: %w", err)
+		}
+		if !met[0] {
+			return c.Explain(best, 0) + " at best", nil
+		}
+	}
+	return "", nil
+}
+
+// Missed counts the requests among the first started that are sure to miss:
+// those that ended badly or late, and those in flight that are already overdue.
+func (j *Judge) Missed(trace *table.Table, o *Outcomes, started int) (int, error) {
+	missed := make([]bool, started)
+	for i, status := range o.Status[:started] {
+		missed[i] = status != OK && status != Unfinished
+	}
+	if j.request == nil {
+		return count(missed), nil
+	}
+	for k, c := range j.request.Clauses() {
+		inTime, err := o.test(c, trace, started)
+		if err != nil {
+			return 0, fmt.Errorf("slo.request: %w", err)
+		}
+		for i, ok := range inTime {
+			missed[i] = missed[i] || !ok && (j.request.lasting[k] || o.Status[i] == OK)
+		}
+	}
+	return count(missed), nil
+}
+
+// hope returns the least that the failure figures, and the named percentiles,
+// can be at the end of a run of which the first started requests have begun.
+func (o *Outcomes) hope(started int, names []string) table.Record {
+	var failed int64
+	for _, status := range o.Status[:started] {
+		if status != OK && status != Unfinished {
+			failed++
+		}
+	}
+	var row table.Record
+	setFailures(&row, failed, int64(o.Len()))
+	suffixes, ranks := percentiles()
+	for _, m := range o.measures() {
+		if !slices.ContainsFunc(suffixes[:], func(suffix string) bool { return slices.Contains(names, m.name+suffix) }) {
+			continue
+		}
+		values := o.withMisses(o.rank(m, started, true), failed)
+		// The requests to come rank below all of these, so they only shift the ranks.
+		toCome, last := float64(o.Len()-started), float64(len(values)-1)
+		var shifted, room [len(ranks)]float64
+		for i, q := range ranks {
+			shifted[i] = (math.Floor(q*(last+toCome)) - toCome) / max(last, 1)
+		}
+		for i, v := range stats.AppendQuantiles(room[:0], values, shifted[:]...) {
+			if shifted[i] < 0 || len(values) == 0 {
+				v = 0
+			}
+			row.Set(m.name+suffixes[i], table.FloatValue(v))
+		}
+	}
+	return row
+}

@@ -1,0 +1,209 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/search"
+	"github.com/studyrunner/studyrunner/pipeline/table"
+)
+
+// Rules say how a probe is judged and when it may end early.
+type Rules struct {
+	SLO   metrics.SLO
+	Judge *metrics.Judge
+	// Certain ends a probe once it is sure to fail.
+	Certain bool
+	// Prefix, if positive, ends it when that many requests have given a clear verdict.
+	Prefix int
+	// MaxLag is the highest p99 send lag of a valid probe.
+	MaxLag time.Duration
+}
+
+// Assessment is a judged probe.
+type Assessment struct {
+	search.Observation
+	// Row is the results row.
+	Row      table.Record
+	Warnings []string
+	// Date is when the probe was measured, and Reused says that an earlier run did so.
+	Date   time.Time
+	Reused bool
+
+	load     *Load
+	requests []Request // those that the figures cover
+	outcomes *metrics.Outcomes
+}
+
+// Assess judges a recording of load, adding its figures to the cells of row. It
+// returns nil for a recording that stopped before these rules could judge it.
+func (r Rules) Assess(row table.Record, load *Load, recording *Recording) (*Assessment, error) {
+	a := &Assessment{Row: slices.Clone(row), Date: recording.Date, load: load, requests: recording.Requests}
+	excused := load.outcomes(recording.Requests, load.Len(), recording.Elapsed, true)
+	doom := ""
+	if recording.Stopped {
+		var err error
+		if doom, err = r.doomed(load, excused, len(a.requests)); err != nil {
+			return nil, err
+		}
+		if doom == "" {
+			if a.Provisional, err = r.settled(load, a.requests); err != nil || !a.Provisional {
+				return nil, err
+			}
+			a.requests = a.requests[:r.Prefix]
+		}
+	}
+	offered := len(a.requests)
+	a.outcomes = load.outcomes(a.requests, offered, recording.Elapsed, false)
+	a.outcomes.Summarize(&a.Row)
+	verdict, err := r.Judge.Apply(&a.Row, load.Trace, a.outcomes)
+	if err != nil {
+		return nil, err
+	}
+	if doom != "" {
+		verdict.Meets = false
+		r.Judge.Reject(&a.Row, doom)
+	}
+	a.Verdict = search.VerdictOf(verdict.Meets)
+
+	sums := sumUp(load, offered, requestsOf(a.requests))
+	flaw := sums.flaw(r.MaxLag)
+	if flaw == "" && !verdict.Meets && doom == "" && sums.lagP99Ms > negligibleLagMs {
+		if flaw, err = r.blameLag(row, load, a.requests, sums.lagP99Ms); err != nil {
+			return nil, err
+		}
+	}
+	if flaw != "" {
+		a.Verdict, a.Provisional = search.Invalid, false
+		r.Judge.Reject(&a.Row, "invalid: "+flaw)
+		a.Warnings = append(a.Warnings, "the probe is invalid: "+flaw)
+	}
+	r.describe(a, verdict.Met, recording, sums)
+	return a, nil
+}
+
+// outcomes returns n outcomes, of which the first are the given requests.
+func (l *Load) outcomes(requests []Request, n int, now time.Duration, excused bool) *metrics.Outcomes {
+	o := metrics.NewOutcomes(n)
+	for i := range requests {
+		requests[i].record(o, i, l.outputTokens[i], now, excused)
+	}
+	return o
+}
+
+// describe adds the cells and warnings that only a measurement has.
+func (r Rules) describe(a *Assessment, met int, recording *Recording, s sums) {
+	warnf := func(format string, args ...any) { a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...)) }
+	offered := len(a.requests)
+	if r.SLO.Given() || a.Verdict == search.Invalid {
+		a.Row.Set("verdict", table.StringValue(string(a.Verdict)))
+	} else {
+		a.Row.Set("verdict", table.NullOf(table.String))
+	}
+	if r.SLO.Request != "" {
+		low, high := metrics.Interval(met, offered)
+		a.Row.Set("attainment_low", table.FloatValue(low))
+		a.Row.Set("attainment_high", table.FloatValue(high))
+		a.Row.Set("established", table.BoolValue(a.Verdict == search.Pass && low >= r.SLO.Attainment))
+		if a.Verdict == search.Pass && low < r.SLO.Attainment {
+			warnf("it passed on too few requests to establish attainment %g: %d of %d shows only %.3f or more, at %g%% confidence",
+				r.SLO.Attainment, met, offered, low, 100*metrics.Confidence)
+		}
+	}
+	a.Row.Set("partial", table.BoolValue(recording.Stopped))
+	a.Row.Set("provisional", table.BoolValue(a.Provisional))
+	a.Row.Set("planned_requests", table.IntValue(recording.Planned))
+	a.Row.Set("overlong_requests", table.IntValue(a.load.Overlong))
+	a.Row.Set("short_replies", table.IntValue(s.short))
+	a.Row.Set("tokens_estimated", table.BoolValue(s.estimated > 0))
+	a.Row.Set("prefix_hit_ratio", table.FloatValue(float64(s.cached)/float64(s.cacheable)))
+	a.Row.Set("send_lag_ms_p99", table.FloatValue(s.lagP99Ms))
+	a.Row.Set("server_time_s", table.FloatValue(recording.Elapsed.Seconds()))
+	a.Row.Set("measured_at", table.StringValue(recording.Date.Format(time.RFC3339)))
+	a.Row.Set("suspect", table.BoolValue(a.Verdict == search.Invalid))
+
+	switch {
+	case a.Verdict == search.Invalid:
+		metrics.AddCaveat(&a.Row, "its probe is invalid")
+	case a.Provisional:
+		metrics.AddCaveat(&a.Row, "its verdict is provisional, from the start of the trace only")
+	case a.Verdict == search.Pass && r.SLO.Request != "" && !a.Row.Get("established").Bool:
+		metrics.AddCaveat(&a.Row, "it passed on too few requests to establish its attainment")
+	}
+	switch {
+	case a.Provisional:
+		warnf("the verdict is provisional: it and the figures cover only the first %d of %d requests", offered, recording.Planned)
+	case recording.Stopped:
+		warnf("the probe stopped early, so its figures are partial: they cover the first %d of %d requests", offered, recording.Planned)
+	}
+	if s.failed > 0 {
+		warnf("%d of %d requests failed, the first with: %s", s.failed, offered, s.firstError)
+	}
+	if s.short > 0 && a.Verdict != search.Invalid {
+		warnf("%d replies were shorter than asked", s.short)
+	}
+	if s.long > 0 {
+		warnf("%d replies were longer than asked, so the workload was heavier than the trace's", s.long)
+	}
+	if deliveredShare*float64(s.deliveredIn) > float64(s.askedIn) {
+		warnf("the prompts were longer than the trace's: the server counted %d tokens for %d", s.deliveredIn, s.askedIn)
+	}
+	if s.estimated > 0 {
+		warnf("%d replies came without usage, so their token counts and TPOT are estimated from chunks", s.estimated)
+	}
+}
+
+// Steer gives a valid probe the forecast that follows from its outcomes.
+func (a *Assessment) Steer(ctx context.Context, forecast Forecaster) (err error) {
+	if forecast != nil && a.Verdict != search.Invalid {
+		a.Forecast, err = forecast(ctx, a.load.Trace, a.outcomes)
+	}
+	return err
+}
+
+// Forecaster says at what load the peak is expected, given the outcomes of the first requests of a trace.
+type Forecaster func(ctx context.Context, offered *table.Table, measured *metrics.Outcomes) (float64, error)
+
+// Requests returns the outcomes table, with each request's raw times in seconds from the probe's start.
+func (a *Assessment) Requests(config string) *table.Table {
+	n := len(a.requests)
+	column := func(name string, typ table.Type, cell func(*Request) (table.Value, bool)) *table.Column {
+		var b table.ColumnBuilder
+		for i := range a.requests {
+			v, known := cell(&a.requests[i])
+			if !known {
+				v = table.NullOf(typ)
+			}
+			_ = b.Append(v) // values of one type cannot clash
+		}
+		return b.Column(name)
+	}
+	seconds := func(name string, at func(*Request) time.Duration) *table.Column {
+		return column(name, table.Float, func(q *Request) (table.Value, bool) { return table.FloatValue(at(q).Seconds()), at(q) != Never })
+	}
+	return a.outcomes.Table(a.load.Trace.Head(n), config).With(
+		seconds("due_s", func(q *Request) time.Duration { return q.Due }),
+		seconds("sent_s", func(q *Request) time.Duration { return q.Sent }),
+		seconds("first_token_s", func(q *Request) time.Duration { return q.FirstToken }),
+		seconds("last_token_s", func(q *Request) time.Duration { return q.LastToken }),
+		column("max_gap_ms", table.Float, func(q *Request) (table.Value, bool) {
+			return table.FloatValue(metrics.Milliseconds(q.MaxGap)), q.LastToken > q.FirstToken
+		}),
+		column("delivered_input_tokens", table.Int, func(q *Request) (table.Value, bool) {
+			return table.IntValue(q.PromptTokens), q.PromptTokens > 0
+		}),
+		column("delivered_output_tokens", table.Int, func(q *Request) (table.Value, bool) {
+			return table.IntValue(q.OutputTokens), q.Status == metrics.OK
+		}),
+		column("cached_tokens", table.Int, func(q *Request) (table.Value, bool) {
+			return table.IntValue(q.CachedTokens), q.CachedTokens >= 0
+		}),
+		column("tokens_estimated", table.Bool, func(q *Request) (table.Value, bool) {
+			return table.BoolValue(q.Estimated), q.Status == metrics.OK
+		}),
+		column("error", table.String, func(q *Request) (table.Value, bool) { return table.StringValue(q.Error), q.Error != "" }),
+	)
+}

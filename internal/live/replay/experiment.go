@@ -1,0 +1,179 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/search"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
+	"github.com/studyrunner/studyrunner/pipeline/table"
+)
+
+// Experiment is what is done to one server: a single probe, or a search for its peak rate.
+type Experiment struct {
+	Trace *table.Table
+	// Row has the first cells of each results row, config among them.
+	Row   table.Record
+	Shape Shape
+	Rules Rules
+	// Converge, if set, lets a probe end at the prefix that this rule finds.
+	Converge *workload.ConvergenceRule
+	// Search is nil for a single probe of the whole trace.
+	Search *search.Rate
+	// Forecast, if set, steers the search.
+	Forecast     Forecaster
+	KeepRequests bool
+}
+
+// Run carries out the experiment. A launched server that cannot be measured is
+// a finding, and any other is an error.
+func (e *Experiment) Run(ctx context.Context, session *Session) (*Findings, error) {
+	run := experimentRun{Experiment: e, session: session}
+	var err error
+	if e.Search == nil {
+		err = run.single(ctx)
+	} else {
+		err = run.peak(ctx)
+	}
+	if down, ok := errors.AsType[*Unavailable](err); ok && session.Launch != nil {
+		return e.unmeasured(down.Reason), nil
+	} else if err != nil {
+		return nil, err
+	}
+	if row := run.Findings.Row; row.Get("provisional").Bool || row.Get(workload.PrefixFraction).Number() < 1 {
+		run.Summary += " (provisional: judged on the start of the trace only)"
+	}
+	if reused := slices.DeleteFunc(slices.Clone(run.probes), func(a *Assessment) bool { return !a.Reused }); len(reused) > 0 {
+		run.Notes = append(run.Notes, fmt.Sprintf("reused %d of %d probes, measured on %s; --force measures again",
+			len(reused), len(run.probes), reused[0].Date.Format(time.RFC3339)))
+	}
+	if e.KeepRequests {
+		for i, a := range run.probes {
+			requests, err := e.requests(a, run.Probes[i])
+			if err != nil {
+				return nil, err
+			}
+			run.Requests = append(run.Requests, requests)
+		}
+	}
+	return &run.Findings, nil
+}
+
+type experimentRun struct {
+	*Experiment
+	Findings
+	session *Session
+	probes  []*Assessment
+}
+
+func (r *experimentRun) probe(ctx context.Context, trace *table.Table, confirm bool) (*Assessment, error) {
+	load, err := NewLoad(trace, r.Shape)
+	if err != nil {
+		return nil, err
+	}
+	rules := r.Rules
+	if r.Converge != nil && !confirm {
+		cut, err := workload.Converge(ctx, load.Trace, *r.Converge)
+		if err != nil {
+			return nil, err
+		}
+		rules.Prefix = cut.Requests
+	}
+	a, err := r.session.Probe(ctx, r.Experiment.Row, load, rules)
+	if err != nil {
+		return nil, err
+	}
+	r.probes, a.Dropped = append(r.probes, a), trace.Len()-load.Len()
+	a.Row.Set("probe", table.IntValue(len(r.probes)))
+	if load.Overlong > 0 {
+		done := map[Overlong]string{Reject: "rejected", Drop: "dropped", Clip: "clipped"}[r.Shape.Overlong]
+		a.Warnings = append(a.Warnings, fmt.Sprintf("%s %d requests longer than the context of %d tokens", done, load.Overlong, r.Shape.MaxModelLen))
+	}
+	return a, nil
+}
+
+func (r *experimentRun) single(ctx context.Context) error {
+	a, err := r.probe(ctx, r.Trace, false)
+	if err != nil {
+		return err
+	}
+	r.Findings.Row, r.Probes, r.Warnings = a.Row, []table.Record{a.Row}, a.Warnings
+	switch {
+	case a.Verdict == search.Invalid:
+		r.Summary = "has no verdict: its probe is invalid"
+	case !r.Rules.SLO.Given():
+		r.Summary = fmt.Sprintf("completed %s of %s requests", a.Row.Get("completed"), a.Row.Get("requests"))
+	case a.Verdict == search.Pass:
+		r.Summary = "meets the SLO"
+	default:
+		r.Summary = "misses the SLO: " + a.Row.Get("reason").Str
+	}
+	return nil
+}
+
+func (r *experimentRun) peak(ctx context.Context) error {
+	result, err := r.Search.Over(ctx, r.Trace, func(ctx context.Context, trial search.Trial, trace *table.Table) (table.Record, search.Observation, error) {
+		a, err := r.probe(ctx, trace, trial.Confirm)
+		if err != nil {
+			return nil, search.Observation{}, err
+		}
+		if !a.Reused {
+			r.session.Logf("load %g: %s", trial.Load, a.Verdict)
+		}
+		err = a.Steer(ctx, r.Forecast)
+		return a.Row, a.Observation, err
+	})
+	if err != nil {
+		return err
+	}
+	r.Findings.Row, r.Probes, r.Summary = result.Row, result.Rows, result.String()
+	seconds := 0.0
+	for i, a := range r.probes {
+		seconds += a.Row.Get("server_time_s").Float
+		if i == result.Decisive() || a.Verdict == search.Invalid {
+			for _, warning := range a.Warnings {
+				r.Warnings = append(r.Warnings, fmt.Sprintf("at load %g, %s", result.Probes[i].Load, warning))
+			}
+		}
+	}
+	r.Findings.Row.Set("server_time_s", table.FloatValue(seconds))
+	if result.Contradiction {
+		r.Warnings = append(r.Warnings, "the probes contradict each other: one passed at or above a load that failed")
+	}
+	return nil
+}
+
+// requests returns a probe's outcomes, with the cells of its row that tell it from other probes.
+func (e *Experiment) requests(a *Assessment, probe table.Record) (*table.Table, error) {
+	t := a.Requests(e.Row.Get("config").String())
+	if e.Rules.SLO.Request != "" {
+		met, err := e.Rules.Judge.Meets(a.load.Trace, a.outcomes)
+		if err != nil {
+			return nil, err
+		}
+		t = t.With(table.NewBools("met_slo", met))
+	}
+	for _, name := range []string{"probe", "load", "threshold", "speedup", "partial", "verdict"} {
+		if v := probe.Get(name); v.Valid {
+			t = t.With(table.Repeat(name, v, t.Len()))
+		}
+	}
+	return t, nil
+}
+
+// unmeasured returns the findings for a server on which every request would have failed.
+func (e *Experiment) unmeasured(reason string) *Findings {
+	o := metrics.NewOutcomes(e.Trace.Len())
+	row := slices.Clone(e.Row)
+	o.Summarize(&row)
+	e.Rules.Judge.Reject(&row, reason)
+	row.Set("verdict", table.StringValue(string(search.Fail)))
+	if e.Search != nil {
+		row = append(row, search.PeakCells()...)
+	}
+	return &Findings{Row: row, Summary: "could not be measured", Warnings: []string{reason}}
+}

@@ -1,0 +1,177 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/studyrunner/studyrunner/internal/base/proc"
+	"github.com/studyrunner/studyrunner/pipeline/table"
+)
+
+const (
+	readyPoll = 50 * time.Millisecond
+	// readyPatience bounds one readiness request. SGLang generates a token to answer it.
+	readyPatience = 30 * time.Second
+	// stopGrace lets a server free its GPUs before it is killed. Ctrl-C cuts it short.
+	stopGrace    = 15 * time.Second
+	logTailLines = 20
+)
+
+// Launch says how to start a server. Its texts may hold {port} and {runner}.
+type Launch struct {
+	Command  []string
+	Dir      string
+	ReadyURL string
+	// Patience is how long the server may take to become ready.
+	Patience time.Duration
+}
+
+// Unavailable is the error of a server that could not be measured at all.
+type Unavailable struct{ Reason string }
+
+func (u *Unavailable) Error() string { return u.Reason }
+
+// server is a launched server's process group.
+type server struct {
+	log    string
+	ready  *url.URL
+	stop   context.CancelFunc
+	exited chan struct{}
+	exit   error // set before exited closes
+	group  errgroup.Group
+}
+
+// launchCells returns the values of {port} and {runner}.
+func launchCells() (table.Record, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("finding a free port: %w", err)
+	}
+	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	return table.Record{
+		{Name: portPlaceholder, Value: table.StringValue(port)},
+		{Name: runnerPlaceholder, Value: table.StringValue(self)},
+	}, listener.Close()
+}
+
+// start runs the command and waits until the server is ready. After an error nothing is left running.
+func (l *Launch) start(ctx context.Context, client *Client, cells table.Record) (*server, error) {
+	args := make([]string, len(l.Command))
+	var err error
+	for i, arg := range l.Command {
+		if args[i], err = expand(arg, cells); err != nil {
+			return nil, err
+		}
+	}
+	address, err := expand(l.ReadyURL, cells)
+	if err != nil {
+		return nil, err
+	}
+	ready, err := parseURL(address)
+	if err != nil {
+		return nil, fmt.Errorf("ready_url is %w", err)
+	}
+	client.secrets = SecretsOf(client.target, address)
+	err = client.ping(ctx, ready)
+	if _, refused := errors.AsType[*statusError](err); refused || err == nil {
+		return nil, fmt.Errorf("a server already answers at %s, and would be measured in the candidate's place: stop it, or use {port}", ready.Host)
+	}
+
+	// The log may quote the key, so it is private and does not outlive the server.
+	log, err := os.CreateTemp("", "studyrunner-server-*.log")
+	if err != nil {
+		return nil, err
+	}
+	s := &server{log: log.Name(), ready: ready, exited: make(chan struct{})}
+	var running context.Context
+	running, s.stop = context.WithCancel(ctx)
+	s.group.Go(func() error {
+		defer close(s.exited)
+		s.exit = proc.Command{Args: args, Dir: l.Dir, Output: log, Grace: stopGrace, Hurry: ctx.Done()}.Run(running)
+		return log.Close()
+	})
+	if err := l.await(ctx, s, client); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (l *Launch) await(ctx context.Context, s *server, client *Client) error {
+	waiting, cancel := context.WithTimeout(ctx, l.Patience)
+	defer cancel()
+	for {
+		if client.ping(waiting, s.ready) == nil {
+			return nil
+		}
+		select {
+		case <-time.After(readyPoll):
+			continue
+		case <-s.exited:
+		case <-waiting.Done():
+		}
+		switch fate := s.fate(); {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case fate != "":
+			return s.unavailable(client, "the server would not start"+fate)
+		}
+		return s.unavailable(client, fmt.Sprintf("the server was not ready within %s", l.Patience))
+	}
+}
+
+func (c *Client) ping(ctx context.Context, u *url.URL) error {
+	ctx, cancel := context.WithTimeout(ctx, readyPatience)
+	defer cancel()
+	body, err := c.do(ctx, http.MethodGet, u, nil)
+	if err != nil {
+		return err
+	}
+	return body.Close()
+}
+
+// healthy reports whether the server runs and is still ready. One whose engine has died may stay up and answer 503.
+func (s *server) healthy(ctx context.Context, client *Client) bool {
+	return s.fate() == "" && client.ping(ctx, s.ready) == nil
+}
+
+// fate returns how the server ended, in brackets, or "" while it runs.
+func (s *server) fate() string {
+	select {
+	case <-s.exited:
+		if s.exit == nil {
+			return " (its command ended; it must stay in the foreground)"
+		}
+		return fmt.Sprintf(" (%v)", s.exit)
+	default:
+		return ""
+	}
+}
+
+func (s *server) unavailable(client *Client, why string) error {
+	if tail := proc.Tail(s.log, logTailLines); tail != "" {
+		why += "; its log ends:\n" + tail
+	}
+	return &Unavailable{strings.ToValidUTF8(client.secrets.Hide(why), "?")}
+}
+
+// close stops the server and all that it started.
+func (s *server) close() {
+	s.stop()
+	_ = s.group.Wait() // only the log's Close can fail
+	_ = os.Remove(s.log)
+}

@@ -1,0 +1,102 @@
+package replay_test
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/studyrunner/studyrunner/internal/live/replay"
+)
+
+func TestStreams(t *testing.T) {
+	delta := func(fields string) string { return `{"choices":[{"delta":{` + fields + `},"finish_reason":""}]}` }
+	firstAt100 := func(first string) func(*call) {
+		return func(c *call) {
+			c.send(100*ms, delta(first))
+			c.send(900*ms, delta(`"content":"a"`), usage(5), done)
+		}
+	}
+	framed := func(first, second string) func(*call) {
+		return func(c *call) {
+			c.wait(100 * ms)
+			c.write(first)
+			c.wait(180 * ms)
+			c.write(second)
+		}
+	}
+	fiveTokens := []string{"status=ok", "ttft_ms=100", "tpot_ms=20", "e2e_ms=180", "max_gap_ms=80", "tokens_estimated=false"}
+	for name, c := range map[string]struct {
+		answer   func(*call)
+		byteWise bool
+		want     []string
+	}{
+		"an empty role chunk is no token": {answer: func(c *call) {
+			c.send(5*ms, delta(`"role":"assistant","content":"","tool_calls":[]`))
+			c.send(200*ms, delta(`"content":"a"`), usage(5), done)
+		}, want: []string{"ttft_ms=200"}},
+		"role and token together": {answer: firstAt100(`"role":"assistant","content":"a"`), want: []string{"ttft_ms=100"}},
+		"reasoning":               {answer: firstAt100(`"reasoning":"hm"`), want: []string{"ttft_ms=100", "e2e_ms=900"}},
+		"reasoning content":       {answer: firstAt100(`"content":null,"reasoning_content":"hm"`), want: []string{"ttft_ms=100"}},
+		"tool call":               {answer: firstAt100(`"tool_calls":[{"index":0}]`), want: []string{"ttft_ms=100"}},
+		"four tokens in a chunk": {answer: func(c *call) {
+			c.send(100*ms, token)
+			c.send(180*ms, last)
+			c.send(500*ms, usage(5), done)
+		}, want: fiveTokens},
+		"one token has no TPOT": {answer: func(c *call) { c.send(100*ms, last, usage(1), done) }, want: []string{"status=ok", "tpot_ms=", "max_gap_ms="}},
+		"usage with empty text": {answer: func(c *call) {
+			c.send(100*ms, token)
+			c.send(150*ms, `{"choices":[{"text":"","finish_reason":"stop"}],"usage":{"completion_tokens":24}}`, done)
+		}, want: []string{"delivered_output_tokens=24", "e2e_ms=100"}},
+		"usage without choices": {answer: func(c *call) {
+			c.send(100*ms, last, `{"usage":{"prompt_tokens":8,"completion_tokens":24,"prompt_tokens_details":{"cached_tokens":4}}}`, done)
+		}, want: []string{"delivered_output_tokens=24", "delivered_input_tokens=8", "cached_tokens=4"}},
+		"no usage": {answer: func(c *call) { c.send(100*ms, token, token, last, done) },
+			want: []string{"delivered_output_tokens=3", "tokens_estimated=true"}},
+		"tokens without text": {answer: func(c *call) { c.send(100*ms, `{"choices":[{"text":"","finish_reason":"length"}]}`, usage(5), done) },
+			want: []string{"status=ok", "ttft_ms=100"}},
+		"comments, CRLF, no space, one-byte reads": {byteWise: true, want: fiveTokens,
+			answer: framed(": keep-alive\r\n\r\ndata:"+token+"\r\n\r\n", ":\n\ndata:"+last+"\r\n\r\ndata: "+usage(5)+"\r\n\r\ndata:[DONE]\r\n\r\n")},
+		"a line over 64 KiB, and no [DONE]": {want: fiveTokens,
+			answer: framed(`data: {"choices":[{"text":"`+strings.Repeat("a", 100<<10)+"\"}]}\n\n", "data: "+last+"\n\ndata: "+usage(5)+"\n\n")},
+		"named keep-alives, and space after [DONE]": {want: fiveTokens,
+			answer: framed("event: ping\ndata: ping\n\ndata: "+token+"\n\n", "event: message\ndata: "+last+"\n\ndata: "+usage(5)+"\n\ndata: [DONE] \n\n")},
+		"a connection left open after [DONE]": {answer: func(c *call) {
+			after(100 * ms)(c)
+			<-c.request.Context().Done()
+		}, want: []string{"status=ok"}},
+		"an error event": {answer: func(c *call) { c.send(0, token, token, `{"error":{"message":"out of memory"}}`, done) },
+			want: []string{"status=failed", "error=out of memory*", "ttft_ms="}},
+		"an error object": {answer: func(c *call) { c.send(0, token, `{"object":"error","message":"no"}`, done) }, want: []string{"status=failed"}},
+		"a typed error":   {answer: framed("data: "+token+"\n\n", "event: error\ndata: no\n\ndata: [DONE]\n\n"), want: []string{"status=failed"}},
+		"aborted": {answer: func(c *call) { c.send(0, token, `{"choices":[{"text":"","finish_reason":"abort"}]}`, usage(1), done) },
+			want: []string{"status=failed", "error=abort*"}},
+		"ended early": {answer: func(c *call) { c.send(0, token) }, want: []string{"status=failed", "error=ended before*"}},
+		"cut off": {answer: func(c *call) {
+			c.send(0, token, last)
+			panic(http.ErrAbortHandler)
+		}, want: []string{"status=failed", "error=broke off*"}},
+		"no tokens": {answer: func(c *call) { c.send(0, usage(0), done) }, want: []string{"status=failed"}},
+		"not JSON":  {answer: func(c *call) { c.send(0, token, "<html>", done) }, want: []string{"status=failed"}},
+		"an endless event": {answer: func(c *call) { c.send(0, strings.Repeat("a", replay.MaxEventBytes+1)) },
+			want: []string{"status=failed", "error=over the limit of 4194304 bytes*"}},
+		"too many requests": {answer: func(c *call) { http.Error(c.w, "busy", http.StatusTooManyRequests) }, want: []string{"status=rejected"}},
+		"silence":           {answer: func(c *call) { <-c.request.Context().Done() }, want: []string{"status=timeout"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, c.answer)
+				if dial := r.Dial; c.byteWise {
+					r.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+						conn, err := dial(ctx, network, address)
+						return slowReads{conn}, err
+					}
+				}
+				expect(t, r.probe(steady(1, 0, 8, 5)).Requests("c").Record(0), c.want...)
+			})
+		})
+	}
+}

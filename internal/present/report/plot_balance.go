@@ -1,0 +1,102 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/base/stats"
+	"github.com/studyrunner/studyrunner/internal/present/report/chart"
+)
+
+// maxSteps is the most points in a plot over steps, and the most bars in one over ranks.
+const maxSteps = 128
+
+// stepLoad has each rank's cost in one step.
+type stepLoad struct {
+	step          int64
+	before, after []float64
+}
+
+// idle is the share of a step's rank time that is spent waiting for the busiest rank.
+func idle(costs []float64) float64 {
+	if busiest := slices.Max(costs); busiest > 0 {
+		return 1 - stats.Mean(costs)/busiest
+	}
+	return 0
+}
+
+func (s *results) balances() []group {
+	var groups []group
+	for _, r := range head(s.stored("balance"), maxInstances) {
+		bins := s.readAnySize(port{r, "bins"})
+		if bins == nil || bins.Len() == 0 {
+			continue
+		}
+		var steps []stepLoad
+		for i := range bins.Len() {
+			bin := row{bins, i} // in order of step, then rank
+			if step := bin.get("step").Int; len(steps) == 0 || steps[len(steps)-1].step != step {
+				steps = append(steps, stepLoad{step: step})
+			}
+			load, rank := &steps[len(steps)-1], int(bin.get("rank").Int)
+			for len(load.before) <= rank {
+				load.before, load.after = append(load.before, 0), append(load.after, 0)
+			}
+			load.before[rank] += bin.number("cost_before")
+			load.after[rank] += bin.number("cost_after")
+		}
+		groups = append(groups, group{Stage: inert(r.Name), Text: readable.Count(len(steps), "step") + ".", charts: []*chart.Chart{rankLoads(steps), idleTimes(steps)}})
+	}
+	return groups
+}
+
+// rankLoads shows the step whose imbalance was the median, since the worst would flatter the gain.
+func rankLoads(steps []stepLoad) *chart.Chart {
+	ordered := slices.SortedStableFunc(slices.Values(steps), func(a, b stepLoad) int { return cmp.Compare(idle(a.before), idle(b.before)) })
+	typical := ordered[(len(ordered)-1)/2]
+	c := &chart.Chart{
+		Title:   "Rank loads in a typical step",
+		Caption: fmt.Sprintf("Step %d, of median imbalance. It lasts as long as its tallest bar.", typical.step),
+		X:       chart.Axis{Label: "Rank", Scale: chart.Whole}, Y: chart.Axis{Label: "Load (units of cost)", Scale: chart.Zeroed},
+	}
+	for side, costs := range [][]float64{typical.before, typical.after} {
+		name, colour := []string{"before", "after"}[side], []chart.Colour{chart.Orange, chart.Blue}[side]
+		mark, points := chart.Bars, make([]chart.Point, len(costs))
+		for rank, cost := range costs {
+			const width = 0.4
+			left := float64(rank) + float64(width*float64(side-1))
+			points[rank] = chart.Point{X: left, ToX: left + width, Y: cost, Tip: fmt.Sprintf("rank %d %s: %s", rank, name, readable.Number(cost))}
+		}
+		if len(costs) > maxSteps {
+			mark, c.Caption = chart.Dots, fmt.Sprintf("Step %d, of median imbalance. It lasts as long as its busiest rank.", typical.step)
+		}
+		c.Add(name, mark, colour, points...)
+	}
+	return c
+}
+
+func idleTimes(steps []stepLoad) *chart.Chart {
+	c := &chart.Chart{
+		Title: "Time spent waiting for the busiest rank", Caption: "What shows of the orange is what balancing saves.",
+		X: chart.Axis{Label: "Step", Scale: chart.Whole}, Y: chart.Axis{Label: "Idle (% of rank time)", Scale: chart.Zeroed},
+	}
+	size := (len(steps) + maxSteps - 1) / maxSteps
+	if size > 1 {
+		c.Caption += " Each bar is the mean of " + readable.Count(size, "step") + "."
+	}
+	var before, after []chart.Point
+	for run := range slices.Chunk(steps, size) {
+		bar := func(side string, share func(stepLoad) float64) chart.Point {
+			mean := stats.Mean(mapped(run, share))
+			tip := fmt.Sprintf("step %d %s: %s", run[0].step, side, readable.Percent(mean))
+			return chart.Point{X: float64(run[0].step) - 0.4, ToX: float64(run[len(run)-1].step) + 0.4, Y: 100 * mean, Tip: tip}
+		}
+		before = append(before, bar("before", func(s stepLoad) float64 { return idle(s.before) }))
+		after = append(after, bar("after", func(s stepLoad) float64 { return idle(s.after) }))
+	}
+	c.Add("before", chart.Bars, chart.Orange, before...)
+	c.Add("after", chart.Bars, chart.Blue, after...)
+	return c
+}

@@ -1,0 +1,236 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/present/report/chart"
+	"github.com/studyrunner/studyrunner/pipeline"
+	"github.com/studyrunner/studyrunner/pipeline/table"
+)
+
+// field is a table of candidates to plot against each other.
+type field struct {
+	table *table.Table
+	per   []string // candidates compete only within these groups
+	slo   metrics.SLO
+	// spent is a column that the study makes least. It stands in for a cost that the table lacks.
+	spent string
+}
+
+// tradeOffs plots the decision's candidates or, without one, the study's last results.
+func (s *results) tradeOffs(d *decision) []group {
+	var groups []group
+	add := func(stage string, f field) {
+		if f.table != nil && f.table.Len() > 1 && isResults(f.table.Names()) {
+			groups = append(groups, group{Stage: inert(stage), Text: readable.Count(f.table.Len(), "candidate") + ".", charts: f.charts()})
+		}
+	}
+	if d != nil {
+		for _, c := range head(d.contests, maxInstances) {
+			f := field{table: c.candidates, per: c.per}
+			if !c.maximize && !slices.ContainsFunc(latencies(), func(name string) bool { return strings.HasPrefix(c.objective, name) }) {
+				f.spent = c.objective
+			}
+			if i := slices.IndexFunc(d.Choices, func(choice *choice) bool { return choice.contest == c }); i >= 0 {
+				f.slo = d.Choices[i].slo()
+			}
+			add(c.Name, f)
+		}
+	}
+	if groups != nil {
+		return groups
+	}
+	for _, stage := range s.lastResults() {
+		axes := mapped(stage[0].Matrix, func(c table.Cell) string { return c.Name })
+		if t := s.stacked(stage, pipeline.Main); t != nil {
+			add(stage[0].StageName, field{table: t, per: axes, slo: sloOf(stage[0])})
+		}
+	}
+	return groups
+}
+
+// lastResults lists the stages with results rows that no later stage has reworked.
+func (s *results) lastResults() [][]*pipeline.Result {
+	holdsResults := func(r *pipeline.Result) bool { return isResults(s.columnsOf(r)) && r.Kind.Name != "select" }
+	return head(filtered(s.stages, func(stage []*pipeline.Result) bool {
+		return holdsResults(stage[0]) && !s.feeds(stage[0], holdsResults)
+	}), maxInstances)
+}
+
+func (f field) has(column string) bool {
+	c := f.table.Column(column)
+	return c != nil && c.Type.Numeric() && !c.AllNull()
+}
+
+// latency names the percentile of a latency that is nearest to what the SLO judges, or returns "".
+func (f field) latency(name string) string {
+	var columns []string
+	for _, percentile := range []string{"_p99", "_p95", "_p90", "_p50", "_mean"} {
+		columns = append(columns, name+"_ms"+percentile, name+"_slowdown"+percentile)
+	}
+	columns = filtered(columns, f.has)
+	judged := func(column string) bool {
+		return strings.Contains(f.slo.Summary, column) || f.slo.Request != "" && strings.HasSuffix(column, fmt.Sprintf("_ms_p%.0f", 100*f.slo.Attainment))
+	}
+	return cmp.Or(append(filtered(columns, judged), columns...)...)
+}
+
+func (f field) charts() []*chart.Chart {
+	x, noun := costColumn, "cost"
+	if !f.has(x) && f.has(f.spent) {
+		x, noun = f.spent, inert(f.spent)
+	} else if !f.has(x) {
+		x, noun = cmp.Or(filtered([]string{"output_tokens_per_s", "requests_per_s"}, f.has)...), "throughput"
+	}
+	if f.has("peak_requests_per_s") && x == costColumn {
+		// Each row is at a load of its own, so latencies do not compare.
+		return []*chart.Chart{f.scatter("Peak rate against cost", x, "peak_requests_per_s")}
+	}
+	var charts []*chart.Chart
+	for _, name := range latencies() {
+		if y := f.latency(name); y != "" && x != "" && len(charts) < 2 {
+			charts = append(charts, f.scatter(latencyTitle(name)+" against "+noun, x, y))
+		}
+	}
+	if x == costColumn && f.has("attainment") {
+		charts = append(charts, f.scatter("Attainment against cost", x, "attainment"))
+	}
+	return charts
+}
+
+// sloRules marks the SLO's limit on a column, where that is a plain number.
+func sloRules(slo metrics.SLO, column string) []chart.Rule {
+	if column == "attainment" && slo.Request != "" {
+		return []chart.Rule{{At: slo.Attainment, Label: "target " + readable.Percent(slo.Attainment)}}
+	}
+	perRequest := column[:max(0, strings.LastIndex(column, "_"))]
+	for _, condition := range [][2]string{{slo.Summary, column}, {slo.Request, perRequest}} {
+		if strings.ContainsAny(condition[0], "|?!") {
+			continue
+		}
+		for clause := range strings.SplitSeq(condition[0], "&&") {
+			figure, bound, _ := strings.Cut(strings.ReplaceAll(clause, " ", ""), "<")
+			if limit, err := strconv.ParseFloat(strings.TrimPrefix(bound, "="), 64); err == nil && figure == condition[1] {
+				return []chart.Rule{{At: limit, Label: "limit " + readable.Number(limit)}}
+			}
+		}
+	}
+	return nil
+}
+
+func (f field) scatter(title, x, y string) *chart.Chart {
+	c := &chart.Chart{Title: title, X: axisOf(x), Y: axisOf(y)}
+	c.Y.Rules = sloRules(f.slo, y)
+	rows := rowsOf(f.table)
+	// A run that was cut short has figures for its start only.
+	complete := func(r row) bool { return !r.get("partial").Bool && !r.get("suspect").Bool }
+	drawn := func(r row) bool { return complete(r) && chart.Finite(r.number(x)) && chart.Finite(r.number(y)) }
+	shown := filtered(rows, drawn)
+	if missing := len(rows) - len(shown); missing > 0 {
+		c.Caption = fmt.Sprintf("Not drawn: %s of %s, whose runs are broken or cut short, or give no finite figure.", readable.Number(float64(missing)), readable.Count(len(rows), "candidate"))
+	}
+
+	passes, passed, failed := meetsSLO, "meets the SLO", "misses it"
+	if f.table.Column(outcomeColumn) != nil {
+		passes, passed, failed = func(r row) bool { return r.get(outcomeColumn).Str != rejected }, "qualifies", "rejected"
+	} else if f.table.Column("meets_slo") == nil {
+		passes, passed = func(row) bool { return true }, "candidate"
+	}
+	front := func(rows []row) []chart.Point {
+		if y == "attainment" {
+			return nil
+		}
+		return paretoFront(plotted(rows, x, y), x != costColumn && x != f.spent, y == "peak_requests_per_s")
+	}
+	groups := groupRows(f.table, f.per...)
+	switch {
+	case len(groups) == 1:
+		c.Add("Pareto front", chart.Line, chart.Grey, front(shown)...)
+		fallthrough
+	case len(groups) > chart.Colours:
+		addVerdicts(c, shown, x, y, passes, passed, failed)
+	default:
+		c.Add(failed, chart.Crosses, chart.Grey, plotted(filtered(shown, func(r row) bool { return !passes(r) }), x, y)...)
+		varying := filtered(f.per, func(column string) bool { return len(groupRows(f.table, column)) > 1 })
+		for i, members := range groups {
+			name := members[0].describe(varying...)
+			if len(varying) == 1 && members[0].get(varying[0]).Type == table.String {
+				name = members[0].text(varying[0])
+			}
+			members = filtered(members, drawn)
+			c.Add("", chart.Line, chart.Nth(i), front(members)...)
+			c.Add(name, chart.Dots, chart.Nth(i), plotted(filtered(members, passes), x, y)...)
+		}
+		if y != "attainment" {
+			c.Caption = strings.TrimSpace("Each line is a group's Pareto front. " + c.Caption)
+		}
+	}
+	leaders := mapped(groups, func(members []row) row { return members[0] })
+	c.Add(chosen, chart.Targets, chart.Ink, plotted(filtered(leaders, func(r row) bool { return drawn(r) && r.get(outcomeColumn).Str == chosen }), x, y)...)
+	return c
+}
+
+// paretoFront returns the outline of the points that no other beats on both axes, or nothing if
+// that is one point. Less is better on an axis unless more is.
+func paretoFront(points []chart.Point, moreX, moreY bool) []chart.Point {
+	signs := map[bool]float64{false: 1, true: -1}
+	x, y := signs[moreX], signs[moreY]
+	slices.SortStableFunc(points, func(a, b chart.Point) int { return cmp.Or(cmp.Compare(x*a.X, x*b.X), cmp.Compare(y*a.Y, y*b.Y)) })
+	var front []chart.Point
+	best := math.Inf(1)
+	for _, p := range points {
+		if y*p.Y < best {
+			front, best = append(front, p), y*p.Y
+		}
+	}
+	if len(front) < 2 {
+		return nil
+	}
+	return chart.Steps(front)
+}
+
+// designSpaces plots the verdicts of clusters with two pools over the sizes of the pools.
+func (s *results) designSpaces(winners []string) []group {
+	var groups []group
+	for _, r := range s.stored() {
+		x, y := "replicas", "decode_replicas"
+		if !hasAll(s.columnsOf(r), y) {
+			x, y = "prompt_servers", "token_servers"
+		}
+		judgedHere := r.Kind.Name == "simulate" || r.Kind.Name == "derive" || r.Kind.Name == "replay"
+		if !judgedHere || !hasAll(s.columnsOf(r), x, y, "meets_slo") || hasAll(s.columnsOf(r), "peak") || len(groups) == maxInstances {
+			continue
+		}
+		t := cmp.Or(s.read(r, "probes"), s.read(r, pipeline.Main))
+		if t == nil {
+			continue
+		}
+		g, family := group{Stage: inert(r.Name)}, append(hardwareColumns(), "trace")
+		for _, rows := range head(groupRows(t, family...), 2*maxInstances) {
+			if rows = filtered(rows, func(r row) bool { return r.number(y) > 0 }); len(rows) < 2 || s.input(r, "configs").isSelection() {
+				continue
+			}
+			c := &chart.Chart{
+				Title: "Prefill × decode: " + cmp.Or(rows[0].text("system"), rows[0].describe(family...)),
+				X:     chart.Axis{Label: "Prefill pool (replicas)", Scale: chart.Whole}, Y: chart.Axis{Label: "Decode pool (replicas)", Scale: chart.Whole},
+			}
+			addVerdicts(c, rows, x, y, meetsSLO, "meets the SLO", "misses it")
+			c.Add(chosen, chart.Targets, chart.Ink, plotted(filtered(rows, func(r row) bool { return slices.Contains(winners, r.name()) }), x, y)...)
+			g.charts = append(g.charts, c)
+		}
+		if (port{r, "probes"}).info().IsTable {
+			g.Text = "The pool sizes that the search tried. It skips those whose verdict follows from their neighbours'."
+		}
+		if g.charts != nil {
+			groups = append(groups, g)
+		}
+	}
+	return groups
+}

@@ -1,0 +1,171 @@
+// Package report turns a study's stored results into one offline HTML page, or a short Markdown summary.
+//
+// The spec says nothing about the report: each part looks for the kinds and columns that it can use,
+// and is left out if there are none. Start here; decision.go has the first screen, and pictures.go
+// lists the charts. Text from specs and data goes through [inert], and reaches the page only by
+// html/template or as JSON that the page's script sets as text.
+package report
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/studyrunner/studyrunner/internal/base/escape"
+	"github.com/studyrunner/studyrunner/pipeline"
+	"github.com/studyrunner/studyrunner/pipeline/table"
+)
+
+// maxNamed is how many stages or candidates a sentence lists.
+const maxNamed = 5
+
+// ErrNothingRun is the error for a study with no stored result at all.
+var ErrNothingRun = errors.New("no stage has a stored result; run the study first")
+
+// Report is what both forms of the report say. Its fields are for the templates.
+type Report struct {
+	Name, Description, Version string
+	// Notices say what is missing or out of date, or failed its check.
+	Notices []string
+	// Decision is nil if no select stage has a result.
+	Decision *decision
+	// Findings are what the other stages concluded.
+	Findings []finding
+	Warnings []warning
+
+	results *results
+}
+
+// finding is a stage's answer, or the table that it ends the study with.
+type finding struct {
+	Stage, Text string
+	Grid        *table.Grid
+	// Final is set if it ends the study.
+	Final bool
+}
+
+// Headline is the sentence that the page opens with: the decision, or else the one conclusion that
+// the study ends in, or else its name.
+func (r *Report) Headline() string {
+	if r.Decision != nil {
+		return r.Decision.Sentence
+	}
+	if final := filtered(r.Findings, func(f finding) bool { return f.Final && f.Text != "" }); len(final) == 1 && len(r.results.study.Instances) == len(r.results.study.ByStage()) {
+		return final[0].Lead()
+	}
+	return r.Name
+}
+
+// Lead is the finding's first line.
+func (f finding) Lead() string { return strings.SplitN(f.Text, "\n", 2)[0] }
+
+// Rest is what follows Lead.
+func (f finding) Rest() string { return strings.TrimSpace(strings.TrimPrefix(f.Text, f.Lead())) }
+
+// New reads the results of [pipeline.Study.Survey]. It simulates only to find a winner's load headroom.
+func New(ctx context.Context, study *pipeline.Study, surveyed []*pipeline.Result, version string) (*Report, error) {
+	s := newResults(study, surveyed)
+	if len(s.stored()) == 0 {
+		return nil, ErrNothingRun
+	}
+	r := &Report{Name: inert(study.Name), Description: clipped(inertLines(study.Description)), Version: version, results: s}
+	r.Notices, r.Warnings = s.notices(), s.warnings()
+	r.Decision = s.decide(ctx)
+	r.Findings = s.findings(r.Decision)
+	return r, errors.Join(s.err, ctx.Err())
+}
+
+// inert strips credentials from text, and spells out characters that would hide or reorder it.
+func inert(text string) string { return escape.Line(escape.Credentials(text)) }
+
+// inertLines is inert, but keeps line breaks.
+func inertLines(text string) string {
+	return escape.Lines(escape.Credentials(strings.ReplaceAll(text, "\r\n", "\n")))
+}
+
+// inertGrid returns a copy of g with inert text.
+func inertGrid(g *table.Grid) *table.Grid {
+	if g == nil {
+		return nil
+	}
+	clean := &table.Grid{Header: mapped(g.Header, heading), Numeric: g.Numeric, Omitted: g.Omitted}
+	for _, row := range g.Rows {
+		clean.Rows = append(clean.Rows, mapped(row, inert))
+	}
+	return clean
+}
+
+func mapped[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+func head[T any](items []T, n int) []T { return items[:min(n, len(items)):min(n, len(items))] }
+
+// listed joins the first few names.
+func listed(names []string) string {
+	if len(names) > maxNamed {
+		names = append(head(names, maxNamed), fmt.Sprintf("%d more", len(names)-maxNamed))
+	}
+	return english.WordSeries(names, "and")
+}
+
+func stageNames(names []string) string {
+	return english.PluralWord(len(names), "stage", "") + " " + listed(names)
+}
+
+func (s *results) notices() []string {
+	var missing, stale, notices []string
+	for _, r := range s.all {
+		switch {
+		case r.Manifest == nil:
+			missing = append(missing, inert(r.Name))
+		case !r.Current:
+			stale = append(stale, inert(r.Name))
+		case r.FailedCheck() && r.Kind.Name != "select" && len(notices) < maxNamed:
+			why, _, _ := strings.Cut(r.Err.Error(), "\n")
+			notices = append(notices, inert("The check "+r.Name+" failed: "+why))
+		}
+	}
+	if len(stale) > 0 {
+		notices = append(notices, "Out of date: the spec or its data changed after "+stageNames(stale)+" last ran. Run the study again before you rely on this.")
+	}
+	if len(missing) > 0 {
+		notices = append(notices, "Partly run: there is no result for "+stageNames(missing)+".")
+	}
+	return notices
+}
+
+// findings gathers the answers of the stages other than the decision's. Without a decision, the
+// tables that end the study are its answer too, and whatever ends it comes first.
+func (s *results) findings(d *decision) []finding {
+	var found []finding
+	for _, stage := range s.stages {
+		if d != nil && (stage[0].StageName == d.Stage || stage[0].Kind.Name == "converge") {
+			continue
+		}
+		before := len(found)
+		for _, r := range head(stage, maxInstances) {
+			for i, answer := range r.Manifest.Answers {
+				if i == 0 || r.Kind.Name != "select" {
+					found = append(found, finding{inert(r.Name), clipped(inertLines(answer.Text)), inertGrid(answer.Table), d == nil && r == stage[0] && s.isLast(stage)})
+				}
+			}
+		}
+		if d == nil && len(found) == before && s.isLast(stage) {
+			if t := s.stacked(stage, pipeline.Main); t != nil && t.Len() > 0 && !isPerRequest(t.Names()) {
+				shown, _ := condensed(t)
+				found = append(found, finding{Stage: stage[0].StageName, Grid: gridOf(shown.Only(head(shown.Names(), shortColumns)...), shortRows), Final: true})
+			}
+		}
+	}
+	isFinal := func(f finding) bool { return f.Final }
+	return head(slices.Concat(filtered(found, isFinal), slices.DeleteFunc(found, isFinal)), maxListings)
+}

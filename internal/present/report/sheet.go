@@ -1,0 +1,147 @@
+package report
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"html/template"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/pipeline/table"
+)
+
+const (
+	// A short table, in a finding or in Markdown, has at most this many rows and columns.
+	shortRows, shortColumns = 10, 10
+	// unfilteredRows is how many rows a reader takes in without a filter.
+	unfilteredRows = 12
+	// inlineRows is how many rows of a sheet are markup. The rest are packed.
+	inlineRows = 25
+	// A sheet has at most this many rows and columns, and cells of this many bytes.
+	sheetRows, sheetColumns, cellLength = 50_000, 60, 2000
+	// These are the bytes for the sheets of the answer, and for the others. Each gets at most half of what is left.
+	answerBudget, sheetBudget = 800_000, 2_400_000
+)
+
+// sheet is a table that the page sorts and filters.
+type sheet struct {
+	*table.Grid
+	// Packed has the rows after those of Grid: JSON by column, gzipped, in base64.
+	Packed string
+	Total  int
+}
+
+// Searchable reports whether the sheet is long enough to need a filter.
+func (s *sheet) Searchable() bool { return s.Total-s.Omitted > unfilteredRows }
+
+// sheets makes the page's tables within its budget.
+type sheets struct{ left int }
+
+// make returns nil for no table. Rows that do not fit are counted in Omitted.
+func (b *sheets) make(t *table.Table) *sheet {
+	if t == nil {
+		return nil
+	}
+	t = t.Only(head(t.Names(), sheetColumns)...)
+	for rows := min(t.Len(), sheetRows); ; rows /= 2 {
+		inline := min(rows, inlineRows)
+		s := &sheet{Grid: gridOf(t, inline), Packed: pack(t.Slice(inline, rows)), Total: t.Len()}
+		size := len(s.Packed) + markupSize(s.Grid)
+		if s.Omitted = t.Len() - rows; size <= b.left/2 || rows == 0 {
+			b.left -= size
+			return s
+		}
+	}
+}
+
+func markupSize(g *table.Grid) (size int) {
+	for _, cells := range append([][]string{g.Header}, g.Rows...) {
+		size += len(template.HTMLEscapeString(strings.Join(cells, ""))) + len(cells)*len(`<td class="number"></td>`)
+	}
+	return size
+}
+
+func pack(t *table.Table) string {
+	if t.Len() == 0 {
+		return ""
+	}
+	var packed bytes.Buffer
+	zipped := gzip.NewWriter(&packed)
+	_ = json.NewEncoder(zipped).Encode(mapped(t.Columns(), cellsOf)) // text always encodes, and a buffer takes it
+	_ = zipped.Close()
+	return base64.RawURLEncoding.EncodeToString(packed.Bytes())
+}
+
+// gridOf returns the first rows of a table, as the report words them.
+func gridOf(t *table.Table, rows int) *table.Grid {
+	top := t.Head(rows)
+	g := &table.Grid{Rows: make([][]string, top.Len()), Omitted: t.Len() - top.Len()}
+	for _, c := range top.Columns() {
+		g.Header, g.Numeric = append(g.Header, heading(c.Name)), append(g.Numeric, c.Type.Numeric())
+		for i, cell := range cellsOf(c) {
+			g.Rows[i] = append(g.Rows[i], cell)
+		}
+	}
+	return g
+}
+
+func cellsOf(c *table.Column) []string {
+	cells := make([]string, c.Len())
+	for i := range cells {
+		switch v := c.Value(i); {
+		case !v.Valid:
+		case v.Type == table.String:
+			cells[i] = clipped(inert(v.Str))
+		case v.Type.Numeric() && (c.Name == costColumn || c.Name == perMillionColumn):
+			cells[i] = readable.Money(v.Number())
+		case v.Type.Numeric() && (c.Name == "attainment" || c.Name == "failure_rate"):
+			cells[i] = readable.Percent(v.Number())
+		case v.Type == table.Float && (math.Abs(v.Float) >= 10 || strings.Contains(c.Name, "_ms")):
+			cells[i] = readable.Number(v.Float)
+		default:
+			cells[i] = v.Brief()
+		}
+	}
+	return cells
+}
+
+func clipped(text string) string {
+	if len(text) <= cellLength {
+		return text
+	}
+	return strings.ToValidUTF8(text[:cellLength], "") + "…"
+}
+
+// heading words the columns that most readers meet. Any other keeps its name.
+func heading(column string) string {
+	switch column {
+	case costColumn:
+		return "cost per hour"
+	case perMillionColumn:
+		return "per million tokens"
+	case "requests_per_s":
+		return "requests/s"
+	case "output_tokens_per_s":
+		return "output tokens/s"
+	}
+	if words := strings.Split(column, "_"); len(words) == 3 && slices.Contains(latencies(), words[0]) {
+		switch words[1] {
+		case "ms":
+			return inert(strings.ToUpper(words[0]) + " " + words[2] + " (ms)")
+		case "slowdown":
+			return inert(strings.ToUpper(words[0]) + " " + words[2] + " slowdown (×)")
+		}
+	}
+	return inert(column)
+}
+
+func latencies() []string { return []string{"ttft", "tpot", "e2e"} }
+
+func withoutEmpty(t *table.Table) *table.Table {
+	return table.New(filtered(t.Columns(), func(c *table.Column) bool { return !c.AllNull() })...)
+}

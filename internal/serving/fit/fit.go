@@ -1,0 +1,150 @@
+// Package fit finds the timing coefficients that best explain measurements of real servers.
+//
+// A Reader turns tables into runs (read.go), each of which can predict its own observations: steps by
+// formula, the rest by simulation. The profile's entries form a tree whose narrower entries are drawn
+// towards the wider ones (tree.go). The search linearises the predictions, solves a non-negative least
+// squares problem on their relative errors, and repeats (search.go). Coefficients that the data cannot
+// tell from others stay where the prior has them (identify.go). Start with Fit.
+//
+// Every product that feeds a sum is rounded on its own, so that all processors give the same profile.
+package fit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/studyrunner/studyrunner/internal/base/parallel"
+	"github.com/studyrunner/studyrunner/internal/base/stats"
+	"github.com/studyrunner/studyrunner/internal/serving/timing"
+)
+
+// Options steer a fit.
+type Options struct {
+	Prior *timing.Profile
+	// Inherit copies the prior's entries into the result, unless fitted ones replace them.
+	Inherit bool
+	// Levels are the sorts of entry to fit.
+	Levels []Level
+	// Strengths are the regularisations to choose from.
+	Strengths []float64
+	// Hold lists terms that keep the prior whatever the data.
+	Hold []timing.Term
+}
+
+// Result is a finished fit.
+type Result struct {
+	Profile *timing.Profile
+	// Fitted lists the profile's entries that this fit made.
+	Fitted []FittedEntry
+	// Strength is the regularisation that was used. Validated says that the validate split chose it.
+	Strength  float64
+	Validated bool
+
+	runs []*Run
+	// before and after hold the predictions of the prior and of Profile, by run; nil for one left out.
+	before, after [][]float64
+}
+
+// FittedEntry is an entry beside what it started from.
+type FittedEntry struct {
+	timing.Entry
+	Prior timing.Coefficients
+	// Pinned marks the terms that the entry's own measurements decided.
+	Pinned [timing.Terms]bool
+	// Nested says that its other terms follow a wider entry, and not the prior.
+	Nested bool
+}
+
+const (
+	// worthwhileGain is the share of the validation error that a weaker regularisation must remove to be chosen.
+	worthwhileGain = 0.03
+	// significance is how many standard errors that gain must also be, or a few noisy requests would choose.
+	significance = 2
+	// outlier caps each relative error in validation, or one glitch in a log would outweigh all the rest.
+	outlier = 0.5
+)
+
+// Fit fits the runs that are not left out.
+func Fit(ctx context.Context, runs []*Run, o Options) (*Result, error) {
+	training := slices.DeleteFunc(slices.Clone(runs), func(r *Run) bool { return !r.has(Train) })
+	if len(training) == 0 {
+		return nil, nothingToFit(runs)
+	}
+	s, err := newSearch(ctx, training, o)
+	if err != nil {
+		return nil, err
+	}
+	strengths := slices.Compact(slices.Sorted(slices.Values(o.Strengths)))
+	slices.Reverse(strengths)
+	validated := len(strengths) > 1 && slices.ContainsFunc(runs, func(r *Run) bool { return r.has(Validate) })
+	if !validated {
+		middle := (len(strengths) - 1) / 2
+		strengths = strengths[middle : middle+1]
+	}
+
+	var best *Result
+	for _, strength := range strengths {
+		if err := s.fit(ctx, strength); err != nil {
+			return nil, err
+		}
+		r := &Result{Strength: strength, Validated: validated, runs: runs}
+		r.Profile, r.Fitted = s.tree.profile(s.offsets, o)
+		if r.after, err = predictAll(ctx, runs, r.Profile); err != nil {
+			return nil, err
+		}
+		if best == nil || r.validatesBetter(best) {
+			best = r
+		}
+	}
+	best.before, err = predictAll(ctx, runs, o.Prior)
+	return best, err
+}
+
+func nothingToFit(runs []*Run) error {
+	switch {
+	case len(runs) == 0:
+		return errors.New("there are no measurements to fit")
+	case slices.ContainsFunc(runs, func(r *Run) bool { return r.LeftOut == "" }):
+		return errors.New("no usable measurement is in the train split")
+	}
+	return fmt.Errorf("every run was left out, such as %s: %s", runs[0].Name, runs[0].LeftOut)
+}
+
+func predictAll(ctx context.Context, runs []*Run, profile *timing.Profile) ([][]float64, error) {
+	predictions := make([][]float64, len(runs))
+	return predictions, parallel.For(len(runs), func(i int) (err error) {
+		if r := runs[i]; r.LeftOut == "" {
+			predictions[i], err = r.predictWith(ctx, profile.Coefficients(timing.ScopeOf(r.deployment), r.deployment.GPU.Like))
+		}
+		return err
+	})
+}
+
+// validatesBetter reports whether r's mean relative error on the validate split is clearly below other's,
+// with the measures weighted as in training.
+func (r *Result) validatesBetter(other *Result) bool {
+	var errs, gains [measures][]float64
+	for i, run := range r.runs {
+		for k, o := range run.observations {
+			if o.split == Validate {
+				own, others := min(math.Abs(r.after[i][k]/o.millis-1), outlier), min(math.Abs(other.after[i][k]/o.millis-1), outlier)
+				errs[o.measure], gains[o.measure] = append(errs[o.measure], others), append(gains[o.measure], others-own)
+			}
+		}
+	}
+	var before, gain, variance float64
+	for m := range measures {
+		if len(gains[m]) > 0 {
+			before += float64(m.weight() * stats.Mean(errs[m]))
+			gain += float64(m.weight() * stats.Mean(gains[m]))
+		}
+		if len(gains[m]) > 1 {
+			spread := m.weight() * stats.StdDev(gains[m])
+			variance += spread * spread / float64(len(gains[m]))
+		}
+	}
+	return gain > max(worthwhileGain*before, significance*math.Sqrt(variance))
+}

@@ -1,0 +1,224 @@
+package sim
+
+import (
+	"math"
+	"time"
+
+	"github.com/studyrunner/studyrunner/internal/serving/timing"
+)
+
+// policy decides what one replica runs. It calls back into its replica to start and cut runs.
+type policy interface {
+	// enqueue takes a new request, or one whose KV cache has arrived.
+	enqueue(r *request)
+	// complete applies the steps of the run that has just ended.
+	complete(steps int64)
+	// schedule starts the next run, if there is anything to run.
+	schedule()
+	// drop removes a request and frees its memory, between runs.
+	drop(r *request)
+	// reserve claims memory for a KV cache that is about to be sent here, if there is room.
+	reserve(r *request) bool
+	// release frees the memory of a KV cache that has been sent away.
+	release(r *request)
+	// waiting counts the work that is here and not running.
+	waiting() int
+	// backlog is waiting without the decodes that a prompt has displaced for a step or two.
+	backlog() int
+	// cachedTokens is how much of the prompt the replica could reuse now.
+	cachedTokens(r *request) int64
+}
+
+// replica is one server: its clock, its place in the cluster, and a policy.
+type replica struct {
+	// What routers see: assigned and unfinished requests; their prompt tokens plus one for each decode;
+	// and the KV tokens that they will need.
+	requests, load, booked int64
+	capacity               int64
+
+	sim    *Simulation
+	index  int32
+	policy policy
+	timing *pacer
+
+	busy bool
+	run  run
+	// cancelled requests leave when the current step ends.
+	cancelled []*request
+	// inbound requests wait for room here; stalled counts those that wait to leave here.
+	inbound queue[*request]
+	stalled int
+	// borrowed is set while the mixed_pool router has it out of its own pool.
+	borrowed bool
+}
+
+func (s *Simulation) addReplicas(p Pool) {
+	pace := &pacer{Model: p.Timing}
+	for range p.Replicas {
+		r := &replica{sim: s, index: int32(len(s.replicas)), capacity: p.KVTokens, timing: pace}
+		if s.config.Batching == VLLM {
+			r.policy = newContinuous(r)
+		} else {
+			r.policy = newWholePrompt(r)
+		}
+		s.replicas = append(s.replicas, r)
+	}
+}
+
+func (p *replica) submit(r *request) {
+	r.holder = p
+	p.policy.enqueue(r)
+}
+
+func (p *replica) cancel(r *request) {
+	p.cancelled = append(p.cancelled, r)
+	if p.busy {
+		p.cut()
+	} else {
+		p.resume()
+	}
+}
+
+// wake ends the current run and starts the next.
+func (p *replica) wake() {
+	run := &p.run
+	if observe := p.sim.observer.Steps; observe != nil {
+		observe(Steps{
+			Replica: int(p.index), Start: run.start, End: p.sim.now, Count: run.steps,
+			Prefills: run.prefills, PrefillTokens: run.prefillTokens, Decodes: run.decodes,
+		})
+	}
+	p.busy = false
+	p.policy.complete(run.steps)
+	p.resume()
+}
+
+// resume lets a replica that is between runs go on.
+func (p *replica) resume() {
+	for _, r := range p.cancelled {
+		if r.holder == p {
+			p.policy.drop(r)
+			p.sim.retire(r)
+		}
+	}
+	p.cancelled = p.cancelled[:0]
+	p.policy.schedule()
+	if !p.busy {
+		p.run = run{}
+		p.sim.stepEnds.set(p.index, Never)
+	}
+	if p.inbound.len() > 0 {
+		p.sim.admitInbound(p)
+	}
+}
+
+// drained tells the cluster that the replica has nothing left.
+func (p *replica) drained() {
+	if p.borrowed {
+		p.sim.router.giveBack(p)
+	}
+}
+
+// prefillDone records a prompt's first token, or the next token after a recomputation.
+func (p *replica) prefillDone(r *request) {
+	r.generated++
+	r.prefillTime = p.sim.now - r.prefillTime
+	r.markPrefilled()
+	p.sim.emit(r)
+}
+
+// startPrefill starts one step that holds prompt tokens.
+func (p *replica) startPrefill(b timing.Batch) {
+	p.start(p.timing.Prefill(b), 0, 1)
+	p.run.prefills, p.run.prefillTokens, p.run.decodes = b.Prefills, b.PrefillTokens, b.Decodes
+}
+
+// startDecodes starts up to that many steps of the same decodes.
+func (p *replica) startDecodes(sequences, context, steps int64) {
+	cost := p.timing.decode(sequences)
+	first, growth := cost.base+cost.perToken*timing.Picos(context), cost.perToken*timing.Picos(sequences)
+	if p.sim.observer.Token != nil {
+		steps = 1
+	}
+	for steps > 1 && float64(steps)*(float64(first)+float64(float64(steps)*float64(growth))) > math.MaxInt64/4 {
+		steps /= 2
+	}
+	p.start(first, growth, steps)
+	p.run.prefills, p.run.prefillTokens, p.run.decodes = 0, 0, sequences
+}
+
+func (p *replica) start(first, growth timing.Picos, steps int64) {
+	run := &p.run
+	run.carry = run.elapsed(run.steps) % timing.PerNanosecond
+	run.start, run.first, run.growth, run.steps = p.sim.now, max(first, timing.PerNanosecond), growth, steps
+	p.busy = true
+	p.sim.stepEnds.set(p.index, run.after(steps))
+}
+
+// stepsBegun counts the steps of the current run up to and including the one in progress.
+func (p *replica) stepsBegun() int64 {
+	if !p.busy {
+		return 0
+	}
+	return p.run.begun(p.sim.now)
+}
+
+// cut ends the current run with the step in progress.
+func (p *replica) cut() { p.cutTo(p.stepsBegun()) }
+
+func (p *replica) cutTo(steps int64) {
+	if steps < p.run.steps {
+		p.run.steps = steps
+		p.sim.stepEnds.set(p.index, p.run.after(steps))
+	}
+}
+
+// run is a series of steps with one batch, each longer than the one before by the same amount.
+type run struct {
+	start time.Duration
+	// carry is the fraction of a nanosecond left over from the run before. It makes the end of
+	// a step independent of how the steps were divided into runs.
+	carry, first, growth timing.Picos
+	steps                int64
+
+	prefills, prefillTokens, decodes int64
+}
+
+func (r *run) elapsed(steps int64) timing.Picos {
+	return r.carry + r.first*timing.Picos(steps) + r.growth*timing.Picos(steps*(steps-1)/2)
+}
+
+// after is the time at which that many steps have ended.
+func (r *run) after(steps int64) time.Duration { return r.start + r.elapsed(steps).Duration() }
+
+func (r *run) begun(now time.Duration) int64 {
+	if r.steps == 1 {
+		return 1
+	}
+	// Solve the quadratic in floats, then settle the answer in integers.
+	t, first, growth := float64(now-r.start)*float64(timing.PerNanosecond), float64(r.first), float64(r.growth)
+	steps := min(int64(2*t/(first+math.Sqrt(first*first+2*growth*t)))+1, r.steps)
+	for steps < r.steps && r.after(steps) <= now {
+		steps++
+	}
+	for steps > 1 && r.after(steps-1) > now {
+		steps--
+	}
+	return steps
+}
+
+// pacer remembers a model's decode costs by batch size, for all the replicas of a pool.
+type pacer struct {
+	timing.Model
+	decodes []decodeCost
+}
+
+type decodeCost struct{ base, perToken timing.Picos }
+
+func (p *pacer) decode(sequences int64) decodeCost {
+	for int64(len(p.decodes)) < sequences {
+		base, perToken := p.Decode(int64(len(p.decodes)) + 1)
+		p.decodes = append(p.decodes, decodeCost{base, perToken})
+	}
+	return p.decodes[sequences-1]
+}

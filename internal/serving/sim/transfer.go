@@ -1,0 +1,88 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/studyrunner/studyrunner/internal/serving/timing"
+)
+
+// handOff takes a finished prefill from its replica's batch. The KV cache stays there until it has been sent.
+func (s *Simulation) handOff(r *request) {
+	r.holder = nil
+	s.offers.push(r) // The target's step ends first if it also ends now.
+}
+
+// offerTransfer starts a transfer, or queues it until its target has room.
+func (s *Simulation) offerTransfer(r *request) {
+	switch target := r.target; {
+	case target.inbound.len() == 0 && target.policy.reserve(r):
+		s.startTransfer(r, r.prefillTime)
+	case s.config.Reference:
+		s.scheduleRetry(r)
+	case target.stalled > 0:
+		// Replicas that each wait for room on the other would wait for ever. Recompute the prompt instead.
+		s.totals.Preemptions++
+		s.moveToTarget(r)
+	default:
+		r.source.stalled++
+		target.inbound.push(r)
+	}
+}
+
+// admitInbound starts the queued transfers that a replica now has room for.
+func (s *Simulation) admitInbound(target *replica) {
+	for target.inbound.len() > 0 && target.policy.reserve(target.inbound.front()) {
+		r := target.inbound.pop()
+		r.source.stalled--
+		s.startTransfer(r, 0)
+	}
+}
+
+// startTransfer sends a KV cache, all but the last layer of which could go during overlap.
+func (s *Simulation) startTransfer(r *request, overlap time.Duration) {
+	link := s.config.Transfer
+	whole := timing.Seconds(link.PerToken.Seconds() * float64(r.input)).Duration()
+	r.received = true
+	s.timers.add(s.now+max(whole-overlap, whole/time.Duration(max(link.Layers, 1))), timer{kind: endTransfer, request: r})
+}
+
+func (s *Simulation) moveToTarget(r *request) {
+	source := r.source
+	r.leaveSource()
+	source.policy.release(r)
+	s.admitInbound(source)
+	r.target.submit(r)
+	if r.ended && r.holder != nil {
+		r.holder.cancel(r)
+	}
+}
+
+// retries is the state of SplitwiseSim's way to wait for room, which is to try again every second.
+type retries struct {
+	pending int
+	// fruitless counts consecutive failures with nothing else left to happen.
+	fruitless int
+}
+
+func (s *Simulation) scheduleRetry(r *request) {
+	s.retries.pending++
+	s.timers.add(s.now+time.Second, timer{kind: retryTransfer, request: r})
+}
+
+func (s *Simulation) retryTransfer(r *request) {
+	retries := &s.retries
+	retries.pending--
+	if r.target.policy.reserve(r) {
+		retries.fruitless = 0
+		s.startTransfer(r, 0)
+		return
+	}
+	retries.fruitless++
+	if len(s.timers.heap) > retries.pending || min(s.stepEnds.first().at, s.nextDeadline(), s.clients.next.Arrival) < Never {
+		retries.fruitless = 0
+	}
+	// Once every waiting transfer has failed in a still cluster, it is deadlocked and they stay unfinished.
+	if retries.fruitless <= retries.pending {
+		s.scheduleRetry(r)
+	}
+}
