@@ -54,7 +54,8 @@ func (a *app) printFailures(results []*pipeline.Result) {
 		if r.Err == nil {
 			continue
 		}
-		switch shown[r.StageName]++; {
+		shown[r.StageName]++
+		switch {
 		case shown[r.StageName] <= maxListedInstances:
 			a.warnf("\n%s failed: %v", escape.Line(r.Name), r.Err)
 		case shown[r.StageName] == maxListedInstances+1:

@@ -31,7 +31,8 @@ func (a *app) initCommand() *cobra.Command {
 		}
 		var trace *starter.Trace
 		if len(args) > 0 {
-			if trace, err = a.starterTrace(cmd.Context(), args[0], options); err != nil {
+			trace, err = a.starterTrace(cmd.Context(), args[0], options)
+			if err != nil {
 				return err
 			}
 		}

@@ -165,7 +165,8 @@ func TestTwoRunsTakeTurnsToMeasure(t *testing.T) {
 		}
 	}}, "run")
 	release()
-	if runs.Wait(); code != 0 {
+	runs.Wait()
+	if code != 0 {
 		t.Errorf("exit code %d", code)
 	}
 }
@@ -282,7 +283,8 @@ func TestAMeasurementStandsOnlyForItsOwnConfig(t *testing.T) {
 	s.edit("a100", "h100")
 	s.expect(0, "replaying 40", "run", "--reuse")
 	s.edit("h100", "a100")
-	if s.expect(0, "reused 1 of 1", "run", "--reuse"); requests.Load() != 80 {
+	s.expect(0, "reused 1 of 1", "run", "--reuse")
+	if requests.Load() != 80 {
 		t.Errorf("two configs took %d requests", requests.Load())
 	}
 }

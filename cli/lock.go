@@ -152,7 +152,8 @@ func (a *app) record(path string, f *studyFlags) (*lock.Lock, error) {
 	stopped := map[*pipeline.Instance]bool{} // a failed check, and what follows it and so never runs
 	for _, r := range results {
 		follows := slices.ContainsFunc(r.Upstream(), func(in *pipeline.Instance) bool { return stopped[in] })
-		if stopped[r.Instance] = follows || r.FailedCheck(); !r.Current && !follows {
+		stopped[r.Instance] = follows || r.FailedCheck()
+		if !r.Current && !follows {
 			return nil, fmt.Errorf("stage %s has no current result (%s); run the study first", r.Name, describePlan(r))
 		}
 	}

@@ -104,7 +104,8 @@ func (a *app) runAndCheck(ctx context.Context, path string, f *runFlags, locked 
 	}
 	var recorded *lock.Lock
 	if locked {
-		if recorded, err = readLock(lock.PathFor(path)); err != nil {
+		recorded, err = readLock(lock.PathFor(path))
+		if err != nil {
 			return runOutcome{err: err}
 		}
 	}

@@ -126,7 +126,8 @@ func (b *builder) references(def *stageDef) []*spec.Node {
 		}
 		for bindings := range combinations(def.own) {
 			references := b.study.Params.With(valuesAt(def.own, bindings)).Substitute(written, &ignored)
-			if b.weight += references.Weight(); b.weight > maxStudyWeight {
+			b.weight += references.Weight()
+			if b.weight > maxStudyWeight {
 				break
 			}
 			for _, reference := range references.Leaves() {

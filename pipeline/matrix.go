@@ -115,7 +115,8 @@ func matrixRecord(axes []axis, bindings map[string]int) table.Record {
 func encodeMatrix(matrix table.Record) []byte {
 	values := map[string]any{}
 	for _, cell := range matrix {
-		if values[cell.Name] = cell.Value; cell.Value.Valid && cell.Value.Type == table.Float {
+		values[cell.Name] = cell.Value
+		if cell.Value.Valid && cell.Value.Type == table.Float {
 			values[cell.Name] = withItsType(cell.Value.Float)
 		}
 	}

@@ -114,7 +114,8 @@ func (t *task) replaceFiles(previous *published, m *Manifest) error {
 		}
 		defer os.RemoveAll(scratch)
 		for i, file := range changed {
-			if copies[i], err = atomicfile.Temp(scratch, atomicfile.CopyOf(t.run.store.Path(file.Object))); err != nil {
+			copies[i], err = atomicfile.Temp(scratch, atomicfile.CopyOf(t.run.store.Path(file.Object)))
+			if err != nil {
 				return err
 			}
 		}

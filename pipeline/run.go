@@ -79,7 +79,8 @@ func (s *Study) Run(ctx context.Context, options Options) ([]*Result, error) {
 	if err := preflight(tasks); err != nil {
 		return nil, err
 	}
-	if r.store, err = store.Open(ctx, storeDir(r.options.Out)); err != nil {
+	r.store, err = store.Open(ctx, storeDir(r.options.Out))
+	if err != nil {
 		return nil, fmt.Errorf("cannot open the store: %w", err)
 	}
 	defer r.store.Close()
@@ -91,7 +92,8 @@ func (s *Study) Run(ctx context.Context, options Options) ([]*Result, error) {
 	}
 	for _, t := range tasks {
 		group.Go(func() error {
-			if t.execute(groupCtx); t.result.Status == Failed && !options.KeepGoing {
+			t.execute(groupCtx)
+			if t.result.Status == Failed && !options.KeepGoing {
 				return t.result.Err
 			}
 			return nil

@@ -69,7 +69,8 @@ func (t *task) save(ctx context.Context, env *Env, e *entry) error {
 	for i, port := range e.Ports {
 		if subset, ok := env.subsets[port.Name]; ok {
 			var err error
-			if e.Ports[i].Subset, err = t.saveSubset(ctx, e, subset); err != nil {
+			e.Ports[i].Subset, err = t.saveSubset(ctx, e, subset)
+			if err != nil {
 				return err
 			}
 		}

@@ -73,7 +73,8 @@ func (t *task) saveSubset(ctx context.Context, e *entry, s pendingSubset) (*Subs
 	}
 	var err error
 	if whole == "" { // the input is itself a subset
-		if whole, err = t.put(ctx, s.whole.WriteParquet); err != nil {
+		whole, err = t.put(ctx, s.whole.WriteParquet)
+		if err != nil {
 			return nil, err
 		}
 	}

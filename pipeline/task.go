@@ -139,7 +139,8 @@ func (t *task) awaitUpstream() *task {
 	for _, edge := range t.Edges {
 		for _, upstream := range edge.From {
 			producer := t.run.tasks[upstream]
-			if <-producer.ready; t.run.remote != nil { // workers read the store
+			<-producer.ready
+			if t.run.remote != nil { // workers read the store
 				<-producer.finished
 			}
 			if producer.offer == nil {
@@ -196,7 +197,8 @@ func (t *task) read(port string) (Gathered, error) {
 func (t *task) doneReading() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.readers--; t.readers == 0 {
+	t.readers--
+	if t.readers == 0 {
 		clear(t.tables)
 	}
 }

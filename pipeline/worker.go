@@ -51,7 +51,8 @@ func Work(ctx context.Context, kinds []Kind, dir string, element int) error {
 	}
 	outcomes := make([]outcome, len(tk.Assignments))
 	for i, a := range tk.Assignments {
-		if outcomes[i] = outcomeOf(err); err == nil {
+		outcomes[i] = outcomeOf(err)
+		if err == nil {
 			outcomes[i] = outcomeOf(r.work(ctx, &a))
 		}
 	}
@@ -98,7 +99,8 @@ func (r *run) work(ctx context.Context, a *assignment) error {
 	}
 	t := r.addTask(found[0])
 	t.forced, t.assigned = a.Forced, a
-	if t.resolution, err = t.resolve(r.store, func(upstream *Instance) []Port { return a.Inputs[upstream.Name].Ports }); err != nil {
+	t.resolution, err = t.resolve(r.store, func(upstream *Instance) []Port { return a.Inputs[upstream.Name].Ports })
+	if err != nil {
 		return err
 	}
 	if t.recipe.digest() != a.Recipe {

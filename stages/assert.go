@@ -70,11 +70,13 @@ func (s *assertStage) Plan(p *pipeline.Planner) {
 	}
 	planColumns(p, "unique", input, s.Unique...)
 	if d := s.Disjoint; d != nil {
-		if s.others = itemOptions(p, "disjoint", d.With); p.Has("disjoint/with") {
+		s.others = itemOptions(p, "disjoint", d.With)
+		if p.Has("disjoint/with") {
 			s.others = itemOptions(p, "disjoint/with", d.With)
 		}
 		if d.On.ours == nil {
-			if d.On.ours = s.Unique; s.Unique == nil {
+			d.On.ours = s.Unique
+			if s.Unique == nil {
 				d.On.ours = textList{"id"}
 			}
 			d.On.theirs = d.On.ours

@@ -91,7 +91,8 @@ func (s *balanceStage) job(env *pipeline.Env, input *table.Table) (job balance.J
 		return job, env.Errorf("length", "must be an integer; use ceil() or round()")
 	}
 	job = balance.Job{Options: s.Options, Lengths: lengths.Ints}
-	if job.Costs, err = s.costs(env, withLengths(input, job.Lengths), job.Lengths); err != nil || s.Padding.Type == table.Bool && !s.Padding.Bool {
+	job.Costs, err = s.costs(env, withLengths(input, job.Lengths), job.Lengths)
+	if err != nil || s.Padding.Type == table.Bool && !s.Padding.Bool {
 		return job, err
 	}
 	job.PaddingCosts, err = s.paddingCosts(env)
@@ -120,7 +121,8 @@ func (s *balanceStage) paddingCosts(env *pipeline.Env) (costs []float64, err err
 	amounts := relational.CountUp(int(s.Capacity) + 1)[1:]
 	if s.Padding.Type == table.String {
 		var c *table.Column
-		if c, err = evalNumbers(env, "padding", s.paddings(amounts)); err == nil {
+		c, err = evalNumbers(env, "padding", s.paddings(amounts))
+		if err == nil {
 			costs = c.AsFloats()
 		}
 	} else if _, err = env.Expr("cost", s.paddings(nil)); err != nil {

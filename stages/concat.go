@@ -44,7 +44,8 @@ func (s *concatStage) Run(_ context.Context, env *pipeline.Env) error {
 			if s.Label != "" {
 				part.Matrix = slices.Concat(table.Record{{Name: s.Label, Value: table.StringValue(s.Inputs[i])}}, part.Matrix)
 			}
-			if cells += relational.CountValues(part.Table); !seen[part.Digest] {
+			cells += relational.CountValues(part.Table)
+			if !seen[part.Digest] {
 				seen[part.Digest], distinctCells = true, distinctCells+relational.CountValues(part.Table)
 			}
 			rows += part.Table.Len()
@@ -60,7 +61,8 @@ func (s *concatStage) Run(_ context.Context, env *pipeline.Env) error {
 	}
 	if s.Merge && traces && len(parts) > 1 {
 		var separated bool
-		if all, separated, err = workload.Merge(all, ends); err != nil {
+		all, separated, err = workload.Merge(all, ends)
+		if err != nil {
 			return err
 		}
 		env.Notef("merged the traces by arrival: %s", describeLoad(all))

@@ -82,7 +82,8 @@ func (s *configsStage) planGPUs(p *pipeline.Planner) {
 			p.Errorf(option, "%v", err)
 		} else if like := s.gpus[i].Like; like != "" {
 			similar, err := catalog.FindGPU(catalog.GPUs(), like)
-			if s.gpus[i].Like = similar.Name; err != nil {
+			s.gpus[i].Like = similar.Name
+			if err != nil {
 				p.Errorf(option+"/like", "%v", err)
 			}
 		}
@@ -168,7 +169,8 @@ func (s *configsStage) Run(ctx context.Context, env *pipeline.Env) error {
 		if err != nil {
 			return env.Errorf("where", "%v", err)
 		}
-		if kept = all.Filter(keep, true); kept.Len() == 0 {
+		kept = all.Filter(keep, true)
+		if kept.Len() == 0 {
 			return env.Errorf("where", "none of the %d candidates meets this; the first %s", all.Len(), where.Explain(all, 0))
 		}
 		kept = table.New(slices.DeleteFunc(slices.Clone(kept.Columns()), (*table.Column).AllNull)...)

@@ -73,7 +73,8 @@ func (s *deriveStage) derive(input *table.Table, compile func(option string, ove
 	var added []*table.Column
 	visible := input
 	add := func(c *table.Column) {
-		if added = append(added, c); input.Column(c.Name) == nil {
+		added = append(added, c)
+		if input.Column(c.Name) == nil {
 			visible = visible.With(c)
 		}
 	}

@@ -103,8 +103,11 @@ func planExecInput(p *pipeline.Planner, entry execEntry) execInput {
 	}
 	if p.Reference(in.option).Files {
 		in.name = cmp.Or(in.name, entry.value)
-	} else if in.name = cmp.Or(in.name, entry.value+".csv"); tableWriter(in.name) == nil {
-		p.Errorf(in.option, "a table's file name must end in .csv, .json, .jsonl or .parquet")
+	} else {
+		in.name = cmp.Or(in.name, entry.value+".csv")
+		if tableWriter(in.name) == nil {
+			p.Errorf(in.option, "a table's file name must end in .csv, .json, .jsonl or .parquet")
+		}
 	}
 	p.Ambient(in.option, in.name)
 	staysInside(p, in.option, in.name)
@@ -115,7 +118,8 @@ func planExecFile(p *pipeline.Planner, entry execEntry) execInput {
 	in := execInput{pipeline.Option("files", entry.key), entry.name}
 	dir, written := p.PathParts(in.option)
 	if in.name == "" {
-		if in.name = path.Clean(written); !filepath.IsLocal(in.name) {
+		in.name = path.Clean(written)
+		if !filepath.IsLocal(in.name) {
 			in.name = path.Base(in.name)
 		}
 	}

@@ -19,7 +19,8 @@ type exportStage struct {
 func (e *exportStage) Plan(p *pipeline.Planner) {
 	p.Output(pipeline.Main, pipeline.Layout{Files: true})
 	var err error
-	if e.plan, err = format.PlanExport(e.Format, p.Path("path")); err != nil {
+	e.plan, err = format.PlanExport(e.Format, p.Path("path"))
+	if err != nil {
 		p.Errorf("path", "%v", err)
 		p.Input("input")
 		return

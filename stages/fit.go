@@ -61,9 +61,11 @@ func (s *fitStage) Run(ctx context.Context, env *pipeline.Env) error {
 	if given := env.Gathered("prior"); len(given) > 0 && len(given[0].Files) > 0 {
 		path = given[0].Files[0].Path
 	}
-	if options.Inherit = path != ""; options.Inherit {
+	options.Inherit = path != ""
+	if options.Inherit {
 		var err error
-		if options.Prior, err = timing.ReadProfile(path); err != nil {
+		options.Prior, err = timing.ReadProfile(path)
+		if err != nil {
 			return env.Errorf("prior", "%v", err)
 		}
 	}

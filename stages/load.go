@@ -36,7 +36,8 @@ func (l *loadStage) Plan(p *pipeline.Planner) {
 }
 
 func (l *loadStage) list() (files []format.Match, sources []pipeline.Source, err error) {
-	if files, err = l.pattern.Files(l.dir, l.Options); err != nil {
+	files, err = l.pattern.Files(l.dir, l.Options)
+	if err != nil {
 		return nil, nil, err
 	}
 	for i, label := range format.Labels(files, l.Options) {

@@ -159,7 +159,8 @@ func (s *replayStage) Preflight(m pipeline.Measurements) error {
 	}
 	var stored *replay.Recording
 	if s.reuses(m) || !m.Force && s.Reuse == nil {
-		if stored, err = archive.Latest(); err != nil {
+		stored, err = archive.Latest()
+		if err != nil {
 			return err
 		}
 	}

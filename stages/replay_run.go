@@ -36,7 +36,8 @@ func (s *replayStage) Run(ctx context.Context, env *pipeline.Env) error {
 	all := make([]measurement, len(candidates))
 	subjects := map[string]int{}
 	for i, candidate := range candidates {
-		if all[i], err = s.prepare(env, candidate); err != nil {
+		all[i], err = s.prepare(env, candidate)
+		if err != nil {
 			return err
 		}
 		subjects[all[i].subject.Digest()]++
@@ -83,7 +84,8 @@ func (s *replayStage) prepare(env *pipeline.Env, candidate replay.Candidate) (m 
 	if env.Input("configs") != nil || s.Launch != nil {
 		m.subject.Config = candidate.Identity()
 	}
-	if m.experiment, err = s.experiment(env, candidate); err != nil {
+	m.experiment, err = s.experiment(env, candidate)
+	if err != nil {
 		return m, err
 	}
 	m.session = &replay.Session{
@@ -152,7 +154,8 @@ func (s *replayStage) experiment(env *pipeline.Env, candidate replay.Candidate) 
 func (s *replayStage) guideSearch(env *pipeline.Env, e *replay.Experiment, candidate replay.Candidate) {
 	rate, predicted := s.RateSearch, s.prediction(env, candidate)
 	rate.Noisy, rate.Predicted = true, predicted.PredictedLoad()
-	if e.Search = &rate; rate.Predicted == 0 && env.Input("prediction") != nil {
+	e.Search = &rate
+	if rate.Predicted == 0 && env.Input("prediction") != nil {
 		env.Warnf("prediction has no peak for %s, so its search starts blind; simulate it with `search: rate`", candidate.Name())
 	}
 	if rate.Predicted == 0 || len(rate.Loads) > 0 {
@@ -186,7 +189,8 @@ func (s *replayStage) prediction(env *pipeline.Env, candidate replay.Candidate) 
 func (s *replayStage) measure(ctx context.Context, env *pipeline.Env, m measurement) (*replay.Findings, error) {
 	kept := env.Measurements()
 	var err error
-	if m.session.Archive, err = replay.OpenArchive(kept.Dir, kept.Study, kept.Stage, m.subject); err != nil {
+	m.session.Archive, err = replay.OpenArchive(kept.Dir, kept.Study, kept.Stage, m.subject)
+	if err != nil {
 		return nil, err
 	}
 	if !s.reuses(kept) {
@@ -244,7 +248,8 @@ func (s *replayStage) publish(env *pipeline.Env, all []measurement, findings []*
 	// With no server measured, the side ports still have their columns.
 	probed := results.Head(0)
 	if len(probes) > 0 {
-		if probed, err = table.FromRecords(probes...); err != nil {
+		probed, err = table.FromRecords(probes...)
+		if err != nil {
 			return err
 		}
 	}

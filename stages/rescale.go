@@ -21,11 +21,13 @@ func (*rescaleStage) Plan(p *pipeline.Planner) {
 func (s *rescaleStage) Run(_ context.Context, env *pipeline.Env) (err error) {
 	trace, factor := env.Input("input"), s.Speedup
 	if s.Rate > 0 {
-		if factor, err = workload.SpeedupFor(trace, s.Rate); err != nil {
+		factor, err = workload.SpeedupFor(trace, s.Rate)
+		if err != nil {
 			return err
 		}
 	}
-	if trace, err = workload.Speedup(trace, factor); err != nil {
+	trace, err = workload.Speedup(trace, factor)
+	if err != nil {
 		return err
 	}
 	env.Notef("a speed-up of %s gives %s", table.FloatValue(factor).Brief(), describeLoad(trace))

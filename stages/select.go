@@ -75,12 +75,14 @@ func (s *selectStage) planObjectives(p *pipeline.Planner, list string, sources t
 
 func (s *selectStage) rule(env *pipeline.Env, input *table.Table) (rule selection.Rule, err error) {
 	rule = selection.Rule{Per: s.Per, Top: s.Top, Pareto: s.Pareto.on, MaxFailureRate: s.MaxFailureRate, AllowSuspect: s.AllowSuspect}
-	if rule.Where, _, err = testCondition(env, "where", input); err != nil {
+	rule.Where, _, err = testCondition(env, "where", input)
+	if err != nil {
 		return rule, err
 	}
 	for _, o := range s.objectives {
 		var program *expr.Program
-		if program, err = compileFor(env, o.option, input); err != nil {
+		program, err = compileFor(env, o.option, input)
+		if err != nil {
 			return rule, err
 		}
 		if !program.Type().Numeric() {

@@ -94,7 +94,8 @@ func (s *simulateStage) prepare(env *pipeline.Env) (sweep *predict.Sweep, err er
 		path = fitted[0].Files[0].Path
 	}
 	if path != "" {
-		if options.Profile, err = timing.ReadProfile(path); err != nil {
+		options.Profile, err = timing.ReadProfile(path)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -33,7 +33,8 @@ func (s *summarizeStage) Plan(p *pipeline.Planner) {
 	if input := p.Input("input"); input.Columns != nil {
 		var option string
 		var err error
-		if output.Columns, option, err = s.layout(input.Columns); err != nil {
+		output.Columns, option, err = s.layout(input.Columns)
+		if err != nil {
 			p.Errorf(option, "%v", err)
 		}
 	}
@@ -48,7 +49,8 @@ func (s *summarizeStage) layout(input *table.Table) (columns *table.Table, optio
 	if _, err := input.Need(s.Weight, table.Int, table.Float); err != nil && s.Weight != "" {
 		return nil, "weight", err
 	}
-	if columns, err = relational.Summarize(context.Background(), input.Head(0), s.summary); err != nil {
+	columns, err = relational.Summarize(context.Background(), input.Head(0), s.summary)
+	if err != nil {
 		return nil, "columns", err
 	}
 	return columns.Head(0), "", nil

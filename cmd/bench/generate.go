@@ -103,7 +103,8 @@ func (d *draw) write(path string, in input, rows int) error {
 func (d *draw) fill(out []byte, template string) []byte {
 	for {
 		before, rest, found := strings.Cut(template, "<")
-		if out = append(out, before...); !found {
+		out = append(out, before...)
+		if !found {
 			return out
 		}
 		var name string

@@ -56,7 +56,8 @@ func benchmark(ctx context.Context, o options, w io.Writer) error {
 		return err
 	}
 	if o.dir == "" {
-		if o.dir, err = os.MkdirTemp("", "bench"); err != nil {
+		o.dir, err = os.MkdirTemp("", "bench")
+		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(o.dir)

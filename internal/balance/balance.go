@@ -106,7 +106,8 @@ func (j Job) pack() (bins []int32, starts []int, err error) {
 		case !(cost >= 0 && cost <= MaxCost):
 			return nil, nil, &RowError{row, fmt.Sprintf("has the cost %g, outside the limits of 0 and %g", cost, MaxCost)}
 		case length > room:
-			if bin, room = bin+1, j.Capacity; int(bin)%(j.binsPerStep()*j.Window) == 0 {
+			bin, room = bin+1, j.Capacity
+			if int(bin)%(j.binsPerStep()*j.Window) == 0 {
 				starts = append(starts, row)
 			}
 		}
@@ -130,10 +131,12 @@ func (p *Plan) decide(ctx context.Context, step, from, to int, padding *padding)
 	original := w.prepare(home)
 	candidate := w.solve(original)
 	d := Decision{Step: step, Steps: w.steps, Rows: to - from, Original: original.objective(), Candidate: w.arrange(candidate.bin).objective()}
-	if d.LowerBound = math.Min(w.lowerBound(), d.Candidate); d.Original > 0 { // the two may differ by rounding
+	d.LowerBound = math.Min(w.lowerBound(), d.Candidate)
+	if d.Original > 0 { // the two may differ by rounding
 		d.Gain = (d.Original - d.Candidate) / d.Original
 	}
-	if d.Accepted = d.Gain > p.MinGain; !d.Accepted {
+	d.Accepted = d.Gain > p.MinGain
+	if !d.Accepted {
 		candidate = original
 	}
 	for i, bin := range candidate.bin {

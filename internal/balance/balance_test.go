@@ -186,11 +186,13 @@ func TestAzurePromptsBeatGreedyThreefold(t *testing.T) {
 				job := jobOf(Options{Ranks: shape[0], MicroBatches: shape[1], Capacity: int64(shape[2]), Window: 1, Objective: Makespan}, lengths, quadratic)
 				balanced(t, job, func(p *Plan, d Decision, from int) {
 					reference := min(lpt(p, from, from+d.Rows), d.Original)
-					if ours, greedy = ours+d.Candidate-d.LowerBound, greedy+reference-d.LowerBound; d.Candidate > reference+1e-6 {
+					ours, greedy = ours+d.Candidate-d.LowerBound, greedy+reference-d.LowerBound
+					if d.Candidate > reference+1e-6 {
 						t.Errorf("step %d: %v is worse than the greedy %v", d.Step, d.Candidate, reference)
 					}
 				})
-				if t.Logf("excess over the bound: %.6g, against the greedy's %.6g", ours, greedy); ours > greedy/3 {
+				t.Logf("excess over the bound: %.6g, against the greedy's %.6g", ours, greedy)
+				if ours > greedy/3 {
 					t.Fail()
 				}
 			})

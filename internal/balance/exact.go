@@ -17,7 +17,8 @@ const (
 func (w *window) isTiny() bool {
 	layouts := 1
 	for range w.costs {
-		if layouts *= w.bins(); layouts > 64 {
+		layouts *= w.bins()
+		if layouts > 64 {
 			return false
 		}
 	}
@@ -76,7 +77,8 @@ func (s *exhaustive) place(placed, distance, empty int) {
 		}
 		rank := s.rankOf(bin)
 		work, load := s.work[rank], s.loads[rank]
-		if s.work[rank] += s.costs[row]; s.worthwhile(s.bound()) {
+		s.work[rank] += s.costs[row]
+		if s.worthwhile(s.bound()) {
 			s.move(row, bin)
 			s.rankRows[rank]++
 			s.place(placed+1, further, stillEmpty)

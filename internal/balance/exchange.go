@@ -72,7 +72,8 @@ func (e *exchanger) lowerPeak(goal float64, persist bool) {
 				return
 			}
 			a, b := e.randomBin(), e.randomBin()
-			if e.budget -= 1 << offeredRows; e.rankOf(a) == busiest || e.rankOf(b) == busiest {
+			e.budget -= 1 << offeredRows
+			if e.rankOf(a) == busiest || e.rankOf(b) == busiest {
 				e.redraw(a)
 				e.redraw(b)
 			} else if !e.shuffle(a, b, peak) {

@@ -12,7 +12,8 @@ func (l *layout) sentHome() *layout {
 	if l.MicroBatches > 1 {
 		relabel(bins, l.home, l.bins(), l.MicroBatches, 1)
 	}
-	if l = l.arrange(bins); l.Objective == Variance {
+	l = l.arrange(bins)
+	if l.Objective == Variance {
 		return l // almost any move would raise it
 	}
 	peak := l.objective()

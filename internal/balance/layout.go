@@ -66,7 +66,8 @@ func (l *layout) move(row, to int32) {
 		l.loads[l.rankOf(from)] += l.loadChange(from, -l.costs[row], -l.lengths[row])
 		l.tokens[from] -= l.lengths[row]
 	}
-	if l.bin[row] = to; to >= 0 {
+	l.bin[row] = to
+	if to >= 0 {
 		l.slot[row], l.members[to] = int32(len(l.members[to])), append(l.members[to], row)
 		l.loads[l.rankOf(to)] += l.loadChange(to, l.costs[row], l.lengths[row])
 		l.tokens[to] += l.lengths[row]

@@ -75,7 +75,8 @@ func (p *Plan) contents(bins, otherBins []int32) contents {
 	}
 	for bin := range n {
 		c.rankCrossing[bin] = c.rankCrossing[bin-bin%p.MicroBatches]
-		if c.padding[bin] = p.Capacity - c.tokens[bin]; p.PaddingCosts != nil {
+		c.padding[bin] = p.Capacity - c.tokens[bin]
+		if p.PaddingCosts != nil {
 			c.cost[bin] += p.PaddingCosts[c.padding[bin]]
 		}
 	}

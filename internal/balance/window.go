@@ -86,8 +86,10 @@ func (w *window) solveStep(original *layout) *layout {
 	if w.Objective == Makespan {
 		// A makespan that a few long rows dictate can often be reached without disturbing the rest.
 		modest := w.arrange(original.bin)
-		if modest.improve(best.objective(), false); !w.better(best.objective(), modest.objective()) {
-			if modest = modest.sentHome(); modest.distance() < best.distance() || w.better(modest.objective(), best.objective()) {
+		modest.improve(best.objective(), false)
+		if !w.better(best.objective(), modest.objective()) {
+			modest = modest.sentHome()
+			if modest.distance() < best.distance() || w.better(modest.objective(), best.objective()) {
 				return modest
 			}
 		}

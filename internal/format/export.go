@@ -48,7 +48,8 @@ func PlanExport(format, path string) (*Export, error) {
 	}
 	extension := filepath.Ext(stem)
 	if format == "" {
-		if format = strings.ToLower(strings.TrimPrefix(extension, ".")); !slices.Contains([]string{"csv", "json", "jsonl", "parquet"}, format) {
+		format = strings.ToLower(strings.TrimPrefix(extension, "."))
+		if !slices.Contains([]string{"csv", "json", "jsonl", "parquet"}, format) {
 			return nil, errors.New("set format, or end the path in .csv, .json, .jsonl or .parquet")
 		}
 	}
@@ -87,7 +88,8 @@ func (e *Export) Needs() (lengths, arrivals bool) {
 func (e *Export) Writers(t *table.Table) (writers []func(io.Writer) error, warnings []string, err error) {
 	write := map[string]func(io.Writer) error{"csv": t.WriteCSV, "json": t.WriteJSON, "jsonl": t.WriteJSONLines, "parquet": t.WriteParquet}[e.Format]
 	if write == nil {
-		if write, warnings, err = e.traceWriter(t); err != nil {
+		write, warnings, err = e.traceWriter(t)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -133,7 +135,8 @@ func compressed(write func(io.Writer) error, extension string) func(io.Writer) e
 		case ".gz":
 			packer = gzip.NewWriter(out)
 		case ".zst":
-			if packer, err = zstd.NewWriter(out, zstd.WithEncoderConcurrency(1)); err != nil {
+			packer, err = zstd.NewWriter(out, zstd.WithEncoderConcurrency(1))
+			if err != nil {
 				return err
 			}
 		default:

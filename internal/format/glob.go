@@ -45,7 +45,8 @@ func ParsePattern(text string) (*Pattern, error) {
 		expression.WriteString(matches)
 	}
 	var err error
-	if p.captures, err = regexp.Compile("(?s)^" + expression.String() + "$"); err != nil || !doublestar.ValidatePattern(p.glob) {
+	p.captures, err = regexp.Compile("(?s)^" + expression.String() + "$")
+	if err != nil || !doublestar.ValidatePattern(p.glob) {
 		return nil, fmt.Errorf("%q is not a valid pattern", text)
 	}
 	return p, nil
@@ -112,7 +113,8 @@ func (p *Pattern) find(dir string) (matches []Match, areFolders bool, err error)
 			matches = append(matches, match)
 		}
 	}
-	if areFolders = matches == nil; areFolders {
+	areFolders = matches == nil
+	if areFolders {
 		matches = folders
 	}
 	if matches == nil {

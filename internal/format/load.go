@@ -90,7 +90,8 @@ func Load(ctx context.Context, files []Match, options Options) (*Loaded, error) 
 	err = parallel.For((len(files)+group-1)/group, func(g int) (err error) {
 		from, to := g*group, min((g+1)*group, len(files))
 		for i := from; i < to; i++ {
-			if read[i], err = loadFile(ctx, files[i], options, chatOptions); err != nil {
+			read[i], err = loadFile(ctx, files[i], options, chatOptions)
+			if err != nil {
 				return err
 			}
 			if err := cmp.Or(read[i].addCaptures(files[i]), ctx.Err()); err != nil {
@@ -151,7 +152,8 @@ func loadFile(ctx context.Context, match Match, options Options, chatOptions cha
 	if options.Format == settings.Format || settings.Detect(match.Path) {
 		file := loadedFile{format: settings.Format}
 		var err error
-		if file.Table, err = settings.Read(match.Path); err == nil {
+		file.Table, err = settings.Read(match.Path)
+		if err == nil {
 			err = file.rename(match.Path, options.Columns)
 		}
 		return file, err
@@ -169,12 +171,14 @@ func loadFile(ctx context.Context, match Match, options Options, chatOptions cha
 		file.isTrace = true
 		file.Part, err = trace.Read(ctx, f, file.format, trace.Options{Columns: options.Columns, TimeUnit: options.timeUnit(), BlockTokens: options.BlockTokens})
 	case slices.Contains(results.Formats(), file.format):
-		if file.Table, file.Warnings, err = results.Read(ctx, f, file.format, results.Options{Detail: options.Detail, Name: match.Name}); err == nil {
+		file.Table, file.Warnings, err = results.Read(ctx, f, file.format, results.Options{Detail: options.Detail, Name: match.Name})
+		if err == nil {
 			err = file.rename(f.Path, options.Columns)
 		}
 	case slices.Contains(chat.Formats(), file.format):
 		file.isTrace = true
-		if file.Table, file.Warnings, err = chat.Read(ctx, f, file.format, chatOptions); err == nil {
+		file.Table, file.Warnings, err = chat.Read(ctx, f, file.format, chatOptions)
+		if err == nil {
 			err = file.rename(f.Path, options.Columns)
 		}
 	case file.format == Plain:
@@ -228,7 +232,8 @@ func (o Options) chat() (chat.Options, error) {
 	if err != nil {
 		return options, err
 	}
-	if options.Tokenizer, err = tokenizer.Parse(text); err != nil {
+	options.Tokenizer, err = tokenizer.Parse(text)
+	if err != nil {
 		return options, &source.Error{Path: o.Tokenizer, Err: err}
 	}
 	return options, nil

@@ -81,7 +81,8 @@ func TestPublishedTracesGiveTheirKnownFigures(t *testing.T) {
 			}
 			requests = requests.Filter(answered, true)
 		}
-		if checked++; loaded.Formats[0] != format {
+		checked++
+		if loaded.Formats[0] != format {
 			t.Errorf("%s has the format %s, want %s", file, loaded.Formats[0], format)
 		}
 		got := figuresOf(t, requests)

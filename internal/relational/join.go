@@ -118,7 +118,8 @@ func (m *Matches) Join(keepUnmatched bool, suffix string) (*table.Table, error) 
 		if m.left.Column(c.Name) == nil {
 			continue
 		}
-		if added[i] = c.Renamed(c.Name + suffix); m.left.Column(added[i].Name) != nil || m.right.Column(added[i].Name) != nil {
+		added[i] = c.Renamed(c.Name + suffix)
+		if m.left.Column(added[i].Name) != nil || m.right.Column(added[i].Name) != nil {
 			return nil, fmt.Errorf("both tables have a column %q, and %q is taken too; set another suffix", c.Name, added[i].Name)
 		}
 	}

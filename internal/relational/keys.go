@@ -129,7 +129,8 @@ func groupSparse(keys []int64, null []bool) Groups {
 		}
 		slot := &nullSlot
 		for at := home(key); null == nil || !null[row]; at = (at + 1) & (len(slots) - 1) {
-			if slot = &slots[at]; *slot == 0 || groupKeys[*slot-1] == key {
+			slot = &slots[at]
+			if *slot == 0 || groupKeys[*slot-1] == key {
 				break
 			}
 		}

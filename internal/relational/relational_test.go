@@ -104,7 +104,8 @@ func TestSummariesAgree(t *testing.T) {
 	groups, values, null := make([]int64, rows), make([]int64, rows), make([]bool, rows)
 	want := make([][]float64, 3)
 	for i := range values {
-		if groups[i], values[i], null[i] = int64(i%3), r.Int64N(900), r.IntN(10) == 0; !null[i] {
+		groups[i], values[i], null[i] = int64(i%3), r.Int64N(900), r.IntN(10) == 0
+		if !null[i] {
 			want[i%3] = append(want[i%3], float64(values[i]))
 		}
 	}
@@ -160,7 +161,8 @@ func TestOrderIsAStableSort(t *testing.T) {
 		columns = columns[:r.IntN(4)]
 		got := Order(rows, columns...)
 		want := slices.Sorted(slices.Values(got))
-		if slices.SortStableFunc(want, Comparer(columns...)); !slices.Equal(got, want) || len(slices.Compact(want)) != rows {
+		slices.SortStableFunc(want, Comparer(columns...))
+		if !slices.Equal(got, want) || len(slices.Compact(want)) != rows {
 			t.Fatalf("the orders by %v differ", table.New(columns...).Names())
 		}
 	}

@@ -93,7 +93,8 @@ func summarizeColumn(ctx context.Context, c *table.Column, groups Groups, weight
 	var f *figures
 	var err error
 	if r.column.Type.Numeric() {
-		if f, err = r.compute(ctx); err != nil {
+		f, err = r.compute(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -109,7 +110,8 @@ func summarizeColumn(ctx context.Context, c *table.Column, groups Groups, weight
 		case s.name == "sum" && (r.column.Type == table.Float || weights != nil):
 			columns[i] = f.perGroup(func(sum, _ float64) float64 { return sum })
 		case s.name == "sum":
-			if columns[i], err = sumInts(r.column, groups); err != nil {
+			columns[i], err = sumInts(r.column, groups)
+			if err != nil {
 				return nil, err
 			}
 		case s.name == "count" || s.name == "distinct":
@@ -139,7 +141,8 @@ func asNumbers(c *table.Column) *table.Column {
 func (f *figures) perGroup(figure func(sum, weight float64) float64) *table.Column {
 	values := make([]float64, len(f.sum))
 	for group, weight := range f.weight {
-		if values[group] = figure(f.sum[group], weight); weight == 0 {
+		values[group] = figure(f.sum[group], weight)
+		if weight == 0 {
 			values[group] = math.NaN()
 		}
 	}

@@ -33,7 +33,8 @@ func (c *compiler) membership(n *ast.BinaryNode) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if x, lists = c.convert(x, table.Int), c.convert(lists, table.IntList); x == nil || lists == nil {
+	x, lists = c.convert(x, table.Int), c.convert(lists, table.IntList)
+	if x == nil || lists == nil {
 		return nil, fmt.Errorf("%s needs a list or a range after \"in\", with values of the same type", n)
 	}
 	return c.node(table.Bool, func(f *frame, out *vector) {
@@ -74,7 +75,8 @@ func (c *compiler) inList(n ast.Node, x *node, list []any) (*node, error) {
 	}
 	operands := []*node{x, c.constant(members.Value(0))}
 	t, err := c.unify(n, operands, table.Int, table.Bool, table.String, table.Float)
-	switch x = operands[0]; t {
+	x = operands[0]
+	switch t {
 	case table.Int:
 		return inSet(c, x, members.Ints), nil
 	case table.Float:
@@ -124,7 +126,8 @@ func (c *compiler) lookUp(n *ast.MemberNode) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if key, lists = c.convert(key, table.Int), c.convert(lists, table.IntList); key == nil || lists == nil {
+	key, lists = c.convert(key, table.Int), c.convert(lists, table.IntList)
+	if key == nil || lists == nil {
 		return nil, fmt.Errorf("%s: only a mapping, or a list with an integer, can be indexed; a column with a dot in its name is $env[\"a.b\"]", n)
 	}
 	return c.node(table.Int, func(f *frame, out *vector) {

@@ -48,7 +48,8 @@ func (c *compiler) compileAll(syntax ...ast.Node) ([]*node, error) {
 	nodes := make([]*node, len(syntax))
 	for i, n := range syntax {
 		var err error
-		if nodes[i], err = c.compile(n); err != nil {
+		nodes[i], err = c.compile(n)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -66,7 +67,8 @@ func (c *compiler) column(name string) (*node, error) {
 		return nil, c.unknownColumn(name)
 	}
 	in := c.available[at]
-	if at = slices.Index(c.used, in); at < 0 {
+	at = slices.Index(c.used, in)
+	if at < 0 {
 		at, c.used = len(c.used), append(c.used, in)
 	}
 	n := c.node(in.typ, func(f *frame, out *vector) { out.load(f.columns[at], f.from, f.from+f.rows) })
@@ -202,7 +204,8 @@ func checkedNode[A, R element](c *compiler, where ast.Node, a *node, cause strin
 		out.null = in.null
 		for i, v := range *slots[A](in) {
 			var ok bool
-			if results[i], ok = fn(v); !ok {
+			results[i], ok = fn(v)
+			if !ok {
 				f.fail(out, i, where, cause)
 			}
 		}

@@ -50,7 +50,8 @@ func (c *compiler) fixedValue(n ast.Node) (value any, ok bool, err error) {
 func (c *compiler) fixedValues(nodes ...ast.Node) (values []any, ok bool, err error) {
 	values = make([]any, len(nodes))
 	for i, n := range nodes {
-		if values[i], ok, err = c.fixedValue(n); !ok {
+		values[i], ok, err = c.fixedValue(n)
+		if !ok {
 			return nil, false, err
 		}
 	}

@@ -147,7 +147,8 @@ func (c *compiler) arithmetic(n *ast.BinaryNode, operands []*node) (*node, error
 func (c *compiler) joinTexts(a, b *node) *node {
 	return c.node(table.String, func(f *frame, out *vector) {
 		x, y, results := f.eval(a), f.eval(b), resize[string](out, f.rows)
-		if out.inheritNulls(x, y); f.canMakeText(x, y) {
+		out.inheritNulls(x, y)
+		if f.canMakeText(x, y) {
 			out.writeTexts(results, func(dst []byte, i int) []byte { return append(append(dst, x.texts[i]...), y.texts[i]...) })
 		}
 	})
@@ -192,13 +193,15 @@ func (c *compiler) intArithmetic(n *ast.BinaryNode, a, b *node) *node {
 		switch n.Operator {
 		case "+":
 			for i := range results {
-				if results[i] = x[i] + y[i]; (results[i]^x[i])&(results[i]^y[i]) < 0 {
+				results[i] = x[i] + y[i]
+				if (results[i]^x[i])&(results[i]^y[i]) < 0 {
 					f.fail(out, i, n, overflows)
 				}
 			}
 		case "-":
 			for i := range results {
-				if results[i] = x[i] - y[i]; (x[i]^y[i])&(results[i]^x[i]) < 0 {
+				results[i] = x[i] - y[i]
+				if (x[i]^y[i])&(results[i]^x[i]) < 0 {
 					f.fail(out, i, n, overflows)
 				}
 			}
@@ -206,7 +209,8 @@ func (c *compiler) intArithmetic(n *ast.BinaryNode, a, b *node) *node {
 			for i := range results {
 				high, low := bits.Mul64(uint64(x[i]), uint64(y[i]))
 				signedHigh := int64(high) - (x[i]>>63)&y[i] - (y[i]>>63)&x[i]
-				if results[i] = int64(low); signedHigh != results[i]>>63 {
+				results[i] = int64(low)
+				if signedHigh != results[i]>>63 {
 					f.fail(out, i, n, overflows)
 				}
 			}
@@ -241,7 +245,8 @@ func (c *compiler) matches(n *ast.BinaryNode) (*node, error) {
 		known := map[string]bool{} // names of models and sessions repeat, and matching is slow
 		for i, text := range texts {
 			var seen bool
-			if out[i], seen = known[text]; !seen {
+			out[i], seen = known[text]
+			if !seen {
 				out[i] = re.MatchString(text)
 				known[text] = out[i]
 			}

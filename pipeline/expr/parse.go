@@ -90,7 +90,8 @@ type survey struct {
 }
 
 func (s *survey) visit(n ast.Node, depth int) error {
-	if s.terms++; s.terms > MaxTerms {
+	s.terms++
+	if s.terms > MaxTerms {
 		return errTooManyTerms()
 	}
 	if depth > MaxDepth {

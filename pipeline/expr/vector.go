@@ -97,7 +97,8 @@ func (v *vector) writableNulls(rows int) []bool {
 
 // inheritNulls makes a row null where it is null in a or b.
 func (v *vector) inheritNulls(a, b *vector) {
-	if v.null = a.null; v.null == nil {
+	v.null = a.null
+	if v.null == nil {
 		v.null = b.null
 	} else if b.null != nil {
 		null := v.writableNulls(len(b.null))

@@ -110,7 +110,8 @@ func (b *ColumnBuilder) appendSlot(v Value) {
 	case String:
 		code, ok := b.interned[v.Str]
 		if !ok {
-			if code = int32(len(c.Dict)); b.CopyTexts {
+			code = int32(len(c.Dict))
+			if b.CopyTexts {
 				v.Str = b.copyText(v.Str)
 			}
 			c.Dict, b.bytes = Push(c.Dict, v.Str), b.bytes+len(v.Str)

@@ -31,7 +31,8 @@ func Concat(tables ...*Table) (*Table, error) {
 	}
 	columns := make([]*Column, len(names))
 	err := parallel.For(len(names), func(i int) (err error) {
-		if columns[i], err = concatColumn(names[i], tables, rows); err != nil {
+		columns[i], err = concatColumn(names[i], tables, rows)
+		if err != nil {
 			return fmt.Errorf("column %q %w", names[i], err)
 		}
 		return nil

@@ -43,10 +43,12 @@ func (c *Column) hashValues() [16]byte {
 	for from := 0; from < c.Len(); from += blockRows {
 		block := c.Slice(from, min(from+blockRows, c.Len()))
 		present := withoutNulls(block)
-		if write(littleEndian([]bool{present != block})); present != block {
+		write(littleEndian([]bool{present != block}))
+		if present != block {
 			write(littleEndian(block.Null))
 		}
-		switch words = words[:0]; c.Type {
+		words = words[:0]
+		switch c.Type {
 		case Int:
 			write(littleEndian(present.Ints))
 		case Float:

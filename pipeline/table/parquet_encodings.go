@@ -52,7 +52,8 @@ func appendPacked[T int64 | uint16](dst []byte, values []T, base T, width int) [
 	held, step := uint(0), uint(width)
 	put := func(word uint64, size uint) {
 		pending |= word << (held & 63)
-		if held += size; held >= 64 {
+		held += size
+		if held >= 64 {
 			binary.LittleEndian.PutUint64(out, pending)
 			out, held = out[8:], held-64
 			pending = word >> 1 >> ((size - held - 1) & 63)

@@ -164,7 +164,8 @@ func (l *leaf) appendEncoded(c *Column, page *pageReader) (err error) {
 	default:
 		return fmt.Errorf("the encoding %s: %w", page.encoding, errors.ErrUnsupported)
 	}
-	if l.decoded, err = l.node.Type().Decode(l.decoded, page.values, parquet.LookupEncoding(page.encoding)); err == nil {
+	l.decoded, err = l.node.Type().Decode(l.decoded, page.values, parquet.LookupEncoding(page.encoding))
+	if err == nil {
 		l.appendData(c, l.decoded, page.present)
 	}
 	return err

@@ -153,7 +153,8 @@ func (n *nest) appendValue(dst []byte) []byte {
 // appendEntry appends a map's key, as text, and its value.
 func (n *nest) appendEntry(dst []byte) []byte {
 	start := len(dst)
-	if dst = n.children[0].appendField(dst, (*nest).appendValue); dst[start] != '"' {
+	dst = n.children[0].appendField(dst, (*nest).appendValue)
+	if dst[start] != '"' {
 		dst = StringValue(string(dst[start:])).AppendJSON(dst[:start])
 	}
 	return n.children[1].appendField(append(dst, ':'), (*nest).appendValue)

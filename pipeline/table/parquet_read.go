@@ -111,7 +111,8 @@ func (f *ParquetFile) Column(i int) (c *Column, err error) {
 		c, err = f.readNested(field)
 	} else {
 		var l *leaf
-		if l, err = f.readLeaf(field); err == nil {
+		l, err = f.readLeaf(field)
+		if err == nil {
 			c = l.readable()
 		}
 	}
@@ -134,7 +135,8 @@ func (f *ParquetFile) Instants(i int) (c *Column, err error) {
 
 func scaleToNanoseconds(c *Column, unit time.Duration) error {
 	for row, v := range c.Ints {
-		if c.Ints[row] *= int64(unit); c.Ints[row]/int64(unit) != v {
+		c.Ints[row] *= int64(unit)
+		if c.Ints[row]/int64(unit) != v {
 			return fmt.Errorf("row %d is not between the years 1678 and 2261", row+1)
 		}
 	}

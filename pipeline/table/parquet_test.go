@@ -148,7 +148,8 @@ func TestDamagedParquetTakesLittleMemory(t *testing.T) {
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			readIfSmall(file)
-			if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 16<<20 {
+			runtime.ReadMemStats(&after)
+			if after.TotalAlloc-before.TotalAlloc > 16<<20 {
 				t.Fatalf("%s, byte %d: took %d bytes", codec, at, after.TotalAlloc-before.TotalAlloc)
 			}
 		}

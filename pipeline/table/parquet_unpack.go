@@ -58,7 +58,8 @@ func (r *pageReader) next() (err error) {
 	if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(r.in)).Decode(&h); err != nil {
 		return err
 	}
-	if r.sizeLeft -= int64(h.Bytes); h.Bytes < 0 || r.sizeLeft < 0 || h.CompressedBytes < 0 || int64(h.CompressedBytes) > r.file.Size() {
+	r.sizeLeft -= int64(h.Bytes)
+	if h.Bytes < 0 || r.sizeLeft < 0 || h.CompressedBytes < 0 || int64(h.CompressedBytes) > r.file.Size() {
 		return errors.New("a page is larger than its column")
 	}
 	r.stored = resized(r.stored, int(h.CompressedBytes))
@@ -69,14 +70,16 @@ func (r *pageReader) next() (err error) {
 		return errors.New("a page fails its checksum")
 	}
 	var repetitions, definitions []byte
-	switch r.isDictionary = h.Dictionary != nil; {
+	r.isDictionary = h.Dictionary != nil
+	switch {
 	case r.isDictionary:
 		r.encoding, r.present = format.Plain, int(h.Dictionary.Values)
 		r.values, err = r.decompress(r.stored, int(h.Bytes))
 		return err
 	case h.Data != nil:
 		r.encoding, r.entries = h.Data.Encoding, int(h.Data.Values)
-		if r.values, err = r.decompress(r.stored, int(h.Bytes)); err != nil {
+		r.values, err = r.decompress(r.stored, int(h.Bytes))
+		if err != nil {
 			return err
 		}
 		if r.node.MaxDefinitionLevel() > 0 && h.Data.Definitions != format.RLE {
@@ -102,7 +105,8 @@ func (r *pageReader) next() (err error) {
 }
 
 func (r *pageReader) readLevels(repetitions, definitions []byte) error {
-	if r.entriesLeft -= int64(r.entries); r.entries < 0 || r.entriesLeft < 0 {
+	r.entriesLeft -= int64(r.entries)
+	if r.entries < 0 || r.entriesLeft < 0 {
 		return errors.New("a page has more values than its column")
 	}
 	r.present = r.entries
@@ -169,7 +173,8 @@ func decodeRuns[T byte | int32](dst []T, src []byte, width, n int) []T {
 			panic("a page has too few values")
 		}
 		count, stored, bytes := int(min(header>>1, MaxRows)), 1, (width+7)/8
-		if src = src[size:]; header&1 == 1 {
+		src = src[size:]
+		if header&1 == 1 {
 			count, stored, bytes = 8*count, 8*count, width*count
 		}
 		run := rest[:min(count, len(rest))]

@@ -61,7 +61,8 @@ func NewJudge(slo SLO, scope Scope) (*Judge, error) {
 		for _, m := range blank.measures() {
 			latencies.rising = append(latencies.rising, m.name)
 		}
-		if j.request, err = compile(slo.Request, blank.view(scope.Trace, 0, 0, latencies.rising), scope.Params, latencies); err != nil {
+		j.request, err = compile(slo.Request, blank.view(scope.Trace, 0, 0, latencies.rising), scope.Params, latencies)
+		if err != nil {
 			return nil, fmt.Errorf("slo.request: %w", err)
 		}
 	}
@@ -76,7 +77,8 @@ func NewJudge(slo SLO, scope Scope) (*Judge, error) {
 		for _, cell := range blank.hope(0, figures.unknown) {
 			figures.rising = append(figures.rising, cell.Name)
 		}
-		if j.summary, err = compile(slo.Summary, oneRow(row).Head(0), scope.Params, figures); err != nil {
+		j.summary, err = compile(slo.Summary, oneRow(row).Head(0), scope.Params, figures)
+		if err != nil {
 			return nil, fmt.Errorf("slo.summary: %w", err)
 		}
 	}

@@ -25,7 +25,8 @@ func run(t rapid.TB, r search.Rate, s server) search.Peak {
 	t.Helper()
 	trials := 0
 	peak, err := r.Run(context.Background(), func(_ context.Context, trial search.Trial) (search.Observation, error) {
-		if trials++; trials > 200 {
+		trials++
+		if trials > 200 {
 			t.Fatal("the search does not end")
 		}
 		return s(trial), nil

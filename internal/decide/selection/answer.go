@@ -125,7 +125,8 @@ func (s *Selection) shown(t *table.Table, extra ...string) *table.Table {
 func (s *Selection) headline(winners []int32) string {
 	goals := make([]string, len(s.rule.Objectives))
 	for i, o := range s.rule.Objectives {
-		if goals[i] = "lowest " + o.Values.Name; o.Maximize {
+		goals[i] = "lowest " + o.Values.Name
+		if o.Maximize {
 			goals[i] = "highest " + o.Values.Name
 		}
 	}
@@ -228,7 +229,8 @@ func (s *Selection) EmptyGroups() string {
 		if best >= 0 {
 			continue
 		}
-		if total++; total <= maxNamed {
+		total++
+		if total <= maxNamed {
 			names = append(names, relational.DescribeRow(keys, int(s.groups.First[group])))
 		}
 	}

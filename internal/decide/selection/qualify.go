@@ -29,7 +29,8 @@ func (s *Selection) qualify(ctx context.Context) error {
 	whyUnmet := s.whyMissed
 	if s.rule.Where != nil {
 		var err error
-		if whyUnmet, err = s.whereExplainer(); err != nil {
+		whyUnmet, err = s.whereExplainer()
+		if err != nil {
 			return err
 		}
 	}
@@ -45,7 +46,8 @@ func (s *Selection) qualify(ctx context.Context) error {
 		if reason == "" {
 			reason = s.whyUnranked(row)
 		}
-		if s.qualified[row] = reason == ""; reason != "" {
+		s.qualified[row] = reason == ""
+		if reason != "" {
 			s.reject(row, reason)
 		}
 	}

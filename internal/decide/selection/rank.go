@@ -83,7 +83,8 @@ func (s *Selection) rank(ctx context.Context) error {
 		if last := len(winners) - 1; last >= 0 && compare(winners[last], row) == 0 {
 			rank = s.ranks[winners[last]]
 		} else if s.rule.Pareto {
-			if reason = s.whyDominated(row, winners, keys); s.comparisons > MaxComparisons {
+			reason = s.whyDominated(row, winners, keys)
+			if s.comparisons > MaxComparisons {
 				return fmt.Errorf("a Pareto front of %d rows so far takes more than the limit of %d comparisons; use fewer objectives, or round them", len(winners), MaxComparisons)
 			}
 		} else if len(winners) >= s.rule.Top {

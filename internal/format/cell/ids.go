@@ -28,7 +28,8 @@ func AppendInts(dst []int64, text []byte) ([]int64, bool) {
 		}
 		if i == start || i-start > 18 || text[start] == '-' {
 			var ok bool
-			if v, ok = Int(text[start:i]); !ok {
+			v, ok = Int(text[start:i])
+			if !ok {
 				return dst, start == last && len(out) == len(dst)
 			}
 		}
@@ -51,7 +52,8 @@ func AppendIDs(dst []int64, text []byte) ([]int64, error) {
 	if ok {
 		return out, nil
 	}
-	if text = bytes.TrimSpace(text); len(text) > 1 && text[0] == '[' && text[len(text)-1] == ']' {
+	text = bytes.TrimSpace(text)
+	if len(text) > 1 && text[0] == '[' && text[len(text)-1] == ']' {
 		text = text[1 : len(text)-1]
 	}
 	for field := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r <= ' ' || r == ',' || r == '"' }) {

@@ -140,7 +140,8 @@ func MarkOf(text []byte) Decimal {
 func (d Decimal) plain(text []byte) ([]byte, error) {
 	text = bytes.TrimSpace(text)
 	if d == EitherMark {
-		if d = MarkOf(text); d == EitherMark && bytes.ContainsAny(text, ".,") {
+		d = MarkOf(text)
+		if d == EitherMark && bytes.ContainsAny(text, ".,") {
 			if _, err := Point.Number(text); err == nil {
 				return nil, ErrAmbiguousNumber
 			}
@@ -259,7 +260,8 @@ func parseFixed(text []byte, mark Decimal) (v fixedPoint, ok bool) {
 func parseFraction(text []byte) (billionths int64, places int) {
 	if len(text) >= 8 {
 		digits := binary.LittleEndian.Uint64(text) ^ zeros
-		if places = bits.TrailingZeros64(nonDigits(digits)) / 8; places < 8 {
+		places = bits.TrailingZeros64(nonDigits(digits)) / 8
+		if places < 8 {
 			return 10 * valueOf(digits&(1<<(8*places)-1)), places
 		}
 	}

@@ -147,11 +147,13 @@ func (c *Clock) timeOfDay(text []byte) (int64, error) {
 	} else {
 		text = bytes.TrimLeft(text, " ")
 		digits, n := leadingDigits(text)
-		if minute, ok = sexagesimal(text[n:]); !ok || n == 0 || n > 2 {
+		minute, ok = sexagesimal(text[n:])
+		if !ok || n == 0 || n > 2 {
 			return 0, errNotTime
 		}
 		hour, text = int64(digits), text[n+3:]
-		if second, hasSeconds = sexagesimal(text); hasSeconds {
+		second, hasSeconds = sexagesimal(text)
+		if hasSeconds {
 			text = text[3:]
 		}
 	}
@@ -201,7 +203,8 @@ func parseSuffix(text []byte, hour int64) (shift int64, err error) {
 		if hour < 1 || hour > 12 {
 			return 0, errNotTime
 		}
-		if shift = (hour%12 - hour) * 3600; text[0]|0x20 == 'p' {
+		shift = (hour%12 - hour) * 3600
+		if text[0]|0x20 == 'p' {
 			shift += 12 * 3600
 		}
 		text = bytes.TrimSpace(text[2:])

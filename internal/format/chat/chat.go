@@ -108,7 +108,8 @@ func Read(ctx context.Context, f *tabular.File, format string, options Options) 
 		if w.bytes < batchBytes {
 			continue
 		}
-		if filling++; filling == len(workers) {
+		filling++
+		if filling == len(workers) {
 			if err := flush(); err != nil {
 				return nil, nil, err
 			}

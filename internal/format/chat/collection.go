@@ -71,7 +71,8 @@ func (c *collection) result(path string) (*table.Table, []string, error) {
 
 	addText := func(name string, field func(*request) string) (added bool) {
 		none := gather(c, func(q *request) bool { return field(q) == "" })
-		if added = slices.Contains(none, false); added {
+		added = slices.Contains(none, false)
+		if added {
 			columns = append(columns, table.NewStrings(name, gather(c, field)).WithNulls(none))
 		}
 		return added

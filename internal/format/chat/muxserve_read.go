@@ -63,7 +63,8 @@ func (r *workloadRequest) readData(q *request, withIDs bool) (err error) {
 			return fmt.Errorf("data has no list of token ids: %w", err)
 		}
 	}
-	if q.input, err = input.count("the prompt length"); err != nil {
+	q.input, err = input.count("the prompt length")
+	if err != nil {
 		return err
 	}
 	q.output, err = output.count("the output length")

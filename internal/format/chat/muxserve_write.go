@@ -129,7 +129,8 @@ func (d *demand) writeWorkload(w io.Writer) error {
 	list := func(n int, separator, format string, values func(i int) []table.Value) {
 		literals := strings.Split(format, "?")
 		for i := range n {
-			if text = text[:0]; i > 0 {
+			text = text[:0]
+			if i > 0 {
 				text = append(text, separator...)
 			}
 			for j, v := range values(i) {

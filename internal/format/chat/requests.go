@@ -89,7 +89,8 @@ func (c *counter) conversationRequests(r *conversationRecord, format string, bas
 	id := string(cmp.Or(r.ConversationID, r.QuestionID, r.ID, scalar(base.id)))
 	base.language = r.Language
 	if text := cmp.Or(r.Time, r.Timestamp); text != "" {
-		if base.arrival, err = c.parseTime(text); err != nil {
+		base.arrival, err = c.parseTime(text)
+		if err != nil {
 			return nil, err
 		}
 		base.timed = true
@@ -178,7 +179,8 @@ func (c *counter) setPrompt(q *request, tokens int) error {
 	if !c.options.TokenIDs {
 		return nil
 	}
-	if c.keptIDs += int(q.input); c.keptIDs > MaxPromptIDs {
+	c.keptIDs += int(q.input)
+	if c.keptIDs > MaxPromptIDs {
 		return errTooManyIDs
 	}
 	q.promptIDs = slices.Concat(c.before, c.history[:tokens], c.after)
@@ -192,10 +194,12 @@ func (c *counter) batchRequest(r *batchRecord, q *request, seen *remarks) (err e
 			return errors.New("a batch's output has no prompts to take token_ids from")
 		}
 		reply := &r.Response.Body
-		if q.model = reply.Model; reply.Usage == nil { // a failure, which traces record as no tokens
+		q.model = reply.Model
+		if reply.Usage == nil { // a failure, which traces record as no tokens
 			return nil
 		}
-		if q.input, err = cmp.Or(reply.Usage.Prompt, reply.Usage.Input, "0").count("usage"); err != nil {
+		q.input, err = cmp.Or(reply.Usage.Prompt, reply.Usage.Input, "0").count("usage")
+		if err != nil {
 			return err
 		}
 		q.output, err = cmp.Or(reply.Usage.Completion, reply.Usage.Output, "0").count("usage")
@@ -213,7 +217,8 @@ func (c *counter) batchRequest(r *batchRecord, q *request, seen *remarks) (err e
 			return err
 		}
 	}
-	if q.output, err = cmp.Or(r.Body.MaxCompletionTokens, r.Body.MaxOutputTokens, r.Body.MaxTokens).count("max_tokens"); err != nil {
+	q.output, err = cmp.Or(r.Body.MaxCompletionTokens, r.Body.MaxOutputTokens, r.Body.MaxTokens).count("max_tokens")
+	if err != nil {
 		return err
 	}
 	if q.output == unknown {

@@ -144,7 +144,8 @@ func closingQuote(text []byte, open int) (closing int, doubled bool) {
 		if n < 0 {
 			return -1, doubled
 		}
-		if i += n; i+1 == len(text) || text[i+1] != '"' {
+		i += n
+		if i+1 == len(text) || text[i+1] != '"' {
 			return i, doubled
 		}
 		doubled = true

@@ -53,7 +53,8 @@ func lastRowEnd(text []byte, from int, separator byte) (end int) {
 			break
 		}
 		if before := bytes.TrimRight(text[:quote], " "); len(before) == 0 || endsCell(before[len(before)-1], separator) {
-			if quote, _ = closingQuote(text, quote); quote < 0 {
+			quote, _ = closingQuote(text, quote)
+			if quote < 0 {
 				break
 			}
 		}

@@ -55,7 +55,8 @@ func eachRecord(ctx context.Context, path string, yield func(Record) bool) error
 				return nil
 			}
 		}
-		if arrays += s.Arrays; chunk.Last && arrays != 0 {
+		arrays += s.Arrays
+		if chunk.Last && arrays != 0 {
 			return &source.Error{Path: path, Line: chunk.LineAt(len(chunk.Text)), Err: ErrCutShort}
 		}
 	}

@@ -99,7 +99,8 @@ func (s *Scanner) object() error {
 			return s.unexpected(i, "a key in double quotes")
 		}
 		key := source.Span{Start: int32(i), End: int32(stringEnd(text, i))}
-		if i = skipSpace(text, int(key.End)); at(text, i) != ':' {
+		i = skipSpace(text, int(key.End))
+		if at(text, i) != ':' {
 			return s.unexpected(i, "a colon")
 		}
 		i = skipSpace(text, i+1)
@@ -112,7 +113,8 @@ func (s *Scanner) object() error {
 			return fmt.Errorf("the keys of a JSON record are over the limit of %d", maxMembers)
 		}
 		s.Members = append(s.Members, Member{key, source.Span{Start: int32(i), End: int32(end)}})
-		switch i = skipSpace(text, end); at(text, i) {
+		i = skipSpace(text, end)
+		switch at(text, i) {
 		case ',':
 			i = skipSpace(text, i+1)
 		case '}':
@@ -195,7 +197,8 @@ func nestedEnd(text []byte, open int) int {
 		case '[', '{':
 			depth++
 		case ']', '}':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1
 			}
 		}

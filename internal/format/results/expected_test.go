@@ -59,7 +59,8 @@ func TestReportedFigures(t *testing.T) {
 			if !reported || !listed || text == "" && (strings.HasPrefix(want["note"], "recomputed") || want["format"] == "aiperf-csv") {
 				continue
 			}
-			if compared++; !matches(got.Value, text) {
+			compared++
+			if !matches(got.Value, text) {
 				t.Errorf("%s #%d: %s is %q, want %q", name, record, got.Name, got.Value, text)
 			}
 		}

@@ -31,7 +31,8 @@ func (n *number) UnmarshalJSON(data []byte) error {
 		*n = number{}
 		return nil
 	}
-	if n.value, n.known = cell.Float(text); !n.known {
+	n.value, n.known = cell.Float(text)
+	if !n.known {
 		return fmt.Errorf("%.40s is not a number", data)
 	}
 	return nil

@@ -130,7 +130,8 @@ func serverColumns(f *tabular.File, options Options, names *table.Column) *table
 	for i := range n {
 		name := names.Str(i)
 		server, err := strconv.Atoi(name[strings.LastIndexByte(name, '_')+1:])
-		if none[i] = err != nil; !none[i] { // a transfer runs on a link
+		none[i] = err != nil
+		if !none[i] { // a transfer runs on a link
 			replicas[i], pools[i] = int64(server), place.pool(server)
 		}
 	}
@@ -166,7 +167,8 @@ func readSplitwiseJobs(ctx context.Context, f *tabular.File, options Options) (*
 	ours := map[string]string{"prompt": "prefill", "token": "decode", "kvcachetransfer": "transfer"}
 	types, jobs := t.Column("node_type"), make([]string, t.Len())
 	for i := range jobs {
-		if jobs[i] = ours[strings.ToLower(types.Str(i))]; jobs[i] == "" {
+		jobs[i] = ours[strings.ToLower(types.Str(i))]
+		if jobs[i] == "" {
 			return nil, nil, source.Errorf(f.Path, 0, "data row %d has the unknown node_type %q", i+1, types.Str(i))
 		}
 	}

@@ -149,7 +149,8 @@ func TreeFiles(dir, part string) ([]string, error) {
 		}
 		need(filepath.Join(folder, "summary.csv"))
 		for _, name := range r.files(folder, part) {
-			if name = filepath.Join(folder, name); need(name) {
+			name = filepath.Join(folder, name)
+			if need(name) {
 				files = append(files, name)
 			}
 		}

@@ -90,7 +90,8 @@ func (r *reader) prepare(n *yaml.Node) (weight int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		if weight += w; r.total+weight > maxWeight {
+		weight += w
+		if r.total+weight > maxWeight {
 			return 0, fmt.Errorf("aliases expand the file past the limit of %d MiB", maxWeight>>20)
 		}
 	}
@@ -131,7 +132,8 @@ func (r *reader) addDocument(document *yaml.Node) error {
 		for _, name := range slices.Sorted(maps.Keys(cells)) {
 			row = append(row, table.Cell{Name: name, Value: cells[name]})
 		}
-		if r.cells += len(r.names); r.cells > maxCells {
+		r.cells += len(r.names)
+		if r.cells > maxCells {
 			return fmt.Errorf("the table has more cells than the limit of %d", maxCells)
 		}
 		if err := r.rows.Add(row); err != nil {
@@ -153,7 +155,8 @@ func (r *reader) flatten(cells map[string]table.Value, prefix string, mapping ma
 		if _, taken := cells[name]; taken || name == "" {
 			return fmt.Errorf("a key is empty, or two give the column %q", name)
 		}
-		if r.names[name] = true; len(r.names) > MaxKeys {
+		r.names[name] = true
+		if len(r.names) > MaxKeys {
 			return fmt.Errorf("the file has more keys than the limit of %d", MaxKeys)
 		}
 		cells[name] = table.ValueOf(mapping[key])

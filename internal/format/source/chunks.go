@@ -74,10 +74,12 @@ func (c *Chunker) Next(buffer []byte) (Chunk, error) {
 			return Chunk{}, Errorf(c.file.Path, c.line, "%s is over the limit of %d MiB", c.records.Name, c.records.Limit>>20)
 		}
 		var err error
-		if text, err = c.fill(text, min(size, c.records.Limit+1)); err != nil {
+		text, err = c.fill(text, min(size, c.records.Limit+1))
+		if err != nil {
 			return Chunk{}, err
 		}
-		if end = len(text); !c.done {
+		end = len(text)
+		if !c.done {
 			end = c.records.Cut(text)
 		}
 	}
@@ -108,7 +110,8 @@ func (c *Chunker) fill(text []byte, size int) ([]byte, error) {
 			text = append(table.Slots[byte](room)[:0], text...)
 		}
 		n, err := c.file.Read(text[len(text):min(size, cap(text))])
-		if text = text[:len(text)+n]; errors.Is(err, io.EOF) {
+		text = text[:len(text)+n]
+		if errors.Is(err, io.EOF) {
 			c.done = true
 			break
 		} else if err != nil {

@@ -93,7 +93,8 @@ func TestABombIsRefusedBeforeMuchOfItIsHandedOut(t *testing.T) {
 			t.Fatal(err)
 		}
 		n, err := io.Copy(io.Discard, f)
-		if f.Close(); refused != (err != nil) || refused && n > 16<<20 || !refused && n != int64(members)<<23 {
+		f.Close()
+		if refused != (err != nil) || refused && n > 16<<20 || !refused && n != int64(members)<<23 {
 			t.Errorf("%d members: got %d bytes and %v", members, n, err)
 		}
 	}

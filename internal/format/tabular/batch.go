@@ -119,7 +119,8 @@ type faults struct {
 
 // add calls describe only for the lowest row so far, because finding a line takes time.
 func (f *faults) add(row int, describe func() error) {
-	if f.rows = append(f.rows, int32(row)); f.first == nil || row < f.firstRow {
+	f.rows = append(f.rows, int32(row))
+	if f.first == nil || row < f.firstRow {
 		f.first, f.firstRow = describe(), row
 	}
 }

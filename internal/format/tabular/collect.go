@@ -30,7 +30,8 @@ func (c *collector) collect(pieces []*piece, rows int, chunk source.Chunk, bad f
 			c.growing = append(c.growing, c.byName[p.target.As])
 		}
 	}
-	if c.bytes += len(chunk.Text); len(c.growing) > MaxColumns {
+	c.bytes += len(chunk.Text)
+	if len(c.growing) > MaxColumns {
 		return errTooWide
 	}
 	if err := checkDensity(c.rows+rows, len(c.growing), c.bytes); err != nil {
@@ -101,7 +102,8 @@ func strayText(c *table.Column, decimal cell.Decimal) int {
 			_, err := decimal.Number(text)
 			isNumber = err == nil
 		}
-		if values++; isNumber {
+		values++
+		if isNumber {
 			numbers++
 		} else if stray < 0 && !cell.Missing(text) {
 			stray = row
@@ -209,7 +211,8 @@ func (g *growing) reconcile(p *piece) bool {
 }
 
 func (g *growing) setType(t table.Type) {
-	switch g.column.Type = t; t {
+	g.column.Type = t
+	switch t {
 	case table.String:
 		g.column.Dict = []string{""} // for nulls
 	case table.IntList:
@@ -265,7 +268,8 @@ func (g *growing) finish(rows int) *table.Column {
 	if g.column.Type == 0 {
 		g.setType(table.Float)
 	}
-	if g.padTo(rows); g.column.Null != nil {
+	g.padTo(rows)
+	if g.column.Null != nil {
 		g.markNulls(rows, 0)
 	}
 	return g.column

@@ -42,7 +42,8 @@ func (p *csvParser) Parse(chunk source.Chunk) {
 	p.reset(chunk)
 	p.scanned.Scan(chunk.Text, p.plan.file.dialect.separator)
 	p.findDataRows(len(names))
-	if p.err = checkDensity(len(p.firsts), len(names), len(chunk.Text)); p.err != nil {
+	p.err = checkDensity(len(p.firsts), len(names), len(chunk.Text))
+	if p.err != nil {
 		return
 	}
 	for i, name := range names {
@@ -70,7 +71,8 @@ func (p *csvParser) findDataRows(width int) {
 		lead := cells[first]
 		if !sound || starts[i+1]-first != int32(width) || lead.Start == lead.End {
 			var isData bool
-			if first, isData = p.oddRow(i, n, empty); !isData {
+			first, isData = p.oddRow(i, n, empty)
+			if !isData {
 				continue
 			}
 		}

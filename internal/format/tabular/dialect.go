@@ -52,7 +52,8 @@ func (f *File) openCSV() error {
 			return err
 		}
 		defer text.Close()
-		if head, err = io.ReadAll(io.LimitReader(text, 16*headBytes)); err != nil {
+		head, err = io.ReadAll(io.LimitReader(text, 16*headBytes))
+		if err != nil {
 			return err
 		}
 	}
@@ -97,7 +98,8 @@ func takeSample(head []byte, separator byte) sample {
 		row := sampleRow{index: i}
 		for _, span := range spans[:min(len(spans), MaxColumns+1)] {
 			text := strings.TrimSpace(string(span.Of(chunk.Text)))
-			if row.cells = append(row.cells, text); text != "" {
+			row.cells = append(row.cells, text)
+			if text != "" {
 				row.filled, row.extent = row.filled+1, len(row.cells)
 			}
 		}
@@ -110,8 +112,10 @@ func takeSample(head []byte, separator byte) sample {
 	}
 	// The right separator cuts the header too, which sets it apart from decimal commas and prose.
 	var width int
-	if width, s.score = commonest(s.rows, func(r sampleRow) int { return len(r.cells) }); width < 2 {
-		if s.score = 0; len(s.rows) > 0 && len(s.rows[0].cells) > 1 {
+	width, s.score = commonest(s.rows, func(r sampleRow) int { return len(r.cells) })
+	if width < 2 {
+		s.score = 0
+		if len(s.rows) > 0 && len(s.rows[0].cells) > 1 {
 			s.score = 1
 		}
 	} else if separator != ',' && len(s.rows[0].cells) == 1 && !s.hasTitle() {
@@ -131,7 +135,8 @@ func commonest(rows []sampleRow, measure func(sampleRow) int) (value, count int)
 	counts := map[int]int{}
 	for _, r := range rows {
 		m := measure(r)
-		if counts[m]++; counts[m] > count || counts[m] == count && m > value {
+		counts[m]++
+		if counts[m] > count || counts[m] == count && m > value {
 			value, count = m, counts[m]
 		}
 	}

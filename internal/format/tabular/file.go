@@ -74,7 +74,8 @@ func Open(path string, options Options) (*File, error) {
 		return nil, err
 	}
 	defer text.Close()
-	if f.Head, err = io.ReadAll(io.LimitReader(text, headBytes)); err != nil {
+	f.Head, err = io.ReadAll(io.LimitReader(text, headBytes))
+	if err != nil {
 		return nil, err
 	}
 	switch start := bytes.TrimSpace(f.Head); {
@@ -101,7 +102,8 @@ func Open(path string, options Options) (*File, error) {
 }
 
 func looksLikeJSON(path string, start []byte) bool {
-	if start = bytes.TrimLeft(start, "[ \t\r\n"); len(start) == 0 || start[0] == '{' || start[0] == ']' {
+	start = bytes.TrimLeft(start, "[ \t\r\n")
+	if len(start) == 0 || start[0] == '{' || start[0] == ']' {
 		return true
 	}
 	name := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(path), ".gz"), ".zst")
@@ -121,7 +123,8 @@ func alike(a, b string) bool {
 	for matched := false; ; matched = true {
 		var x, y rune
 		x, a = next(a)
-		if y, b = next(b); x != y || x == 0 {
+		y, b = next(b)
+		if x != y || x == 0 {
 			return x == y && matched
 		}
 	}

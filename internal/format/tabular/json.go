@@ -22,7 +22,8 @@ func (f *File) openJSON() error {
 			return err
 		}
 		defer text.Close()
-		if chunk, err = text.Chunks(jsonscan.Chunking()).Next(nil); err != nil {
+		chunk, err = text.Chunks(jsonscan.Chunking()).Next(nil)
+		if err != nil {
 			return err
 		}
 	}
@@ -178,7 +179,8 @@ func (p *jsonParser) Commit() error {
 	if err := p.batch.Commit(); err != nil {
 		return err
 	}
-	if *p.openArrays += p.scanner.Arrays; p.chunk.Last && *p.openArrays != 0 {
+	*p.openArrays += p.scanner.Arrays
+	if p.chunk.Last && *p.openArrays != 0 {
 		return p.errorAt(len(p.chunk.Text), jsonscan.ErrCutShort)
 	}
 	return nil

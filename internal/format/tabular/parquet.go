@@ -43,7 +43,8 @@ func (f *File) withParquet(use func(*table.ParquetFile) error) error {
 
 func (f *File) openParquet() error {
 	return f.withParquet(func(file *table.ParquetFile) error {
-		if f.Columns = file.Names(); len(f.Columns) > MaxColumns {
+		f.Columns = file.Names()
+		if len(f.Columns) > MaxColumns {
 			return errTooWide
 		}
 		return nil
@@ -101,16 +102,21 @@ func (w *parquetColumn) read(ctx context.Context, file *table.ParquetFile, p *pl
 		return err
 	}
 	if w.target.Type == Time {
-		if w.column, err = file.Instants(w.index); err != nil {
+		w.column, err = file.Instants(w.index)
+		if err != nil {
 			return err
 		}
 	}
 	if w.column != nil {
 		w.times = cell.AsDate
-	} else if w.column, err = file.Column(w.index); err != nil {
-		return err
-	} else if w.keys != nil || !isReady(w.column, w.target.Type) {
-		return w.convert(ctx, p)
+	} else {
+		w.column, err = file.Column(w.index)
+		if err != nil {
+			return err
+		}
+		if w.keys != nil || !isReady(w.column, w.target.Type) {
+			return w.convert(ctx, p)
+		}
 	}
 	for row, null := range w.column.Null {
 		if null && w.target.Required {
@@ -145,7 +151,8 @@ func (w *parquetColumn) convert(ctx context.Context, p *plan) error {
 		from.text, from.spans = from.text[:0], from.spans[:0]
 		for row := start; row < end; row++ {
 			span := source.Span{Start: int32(len(from.text))}
-			if from.text = stored.Value(row).AppendText(from.text); len(from.text) > math.MaxInt32 {
+			from.text = stored.Value(row).AppendText(from.text)
+			if len(from.text) > math.MaxInt32 {
 				return fmt.Errorf("column %q holds values too long to convert", w.target.Name)
 			}
 			span.End = int32(len(from.text))
@@ -158,7 +165,8 @@ func (w *parquetColumn) convert(ctx context.Context, p *plan) error {
 			describe := func() error { return fmt.Errorf("row %d: %w", start+row+1, block.describe(row, fault)) }
 			return w.faults.addValue(start+row, fault, describe) && p.file.options.DropBadRows
 		})
-		if g.add(&block, start, float64(end)/float64(stored.Len())); g.mixed {
+		g.add(&block, start, float64(end)/float64(stored.Len()))
+		if g.mixed {
 			w.target.Type, w.faults = Text, faults{}
 			return w.convert(ctx, p)
 		}
@@ -171,7 +179,8 @@ func (f *File) eachParquetRecord(ctx context.Context, yield func(jsonscan.Record
 	columns, isJSON := make([]*table.Column, len(f.Columns)), make([]bool, len(f.Columns))
 	err := f.withParquet(func(file *table.ParquetFile) error {
 		return parallel.For(len(columns), func(i int) (err error) {
-			if columns[i], err = file.Column(i); err != nil {
+			columns[i], err = file.Column(i)
+			if err != nil {
 				return err
 			}
 			isJSON[i] = file.Nested(i) && columns[i].Type == table.String
@@ -192,7 +201,8 @@ func (f *File) eachParquetRecord(ctx context.Context, yield func(jsonscan.Record
 				text = c.Value(row).AppendJSON(text)
 			}
 		}
-		if text = append(text, '}'); !yield(jsonscan.Record{Path: f.Path, Line: row + 1, Raw: text}) {
+		text = append(text, '}')
+		if !yield(jsonscan.Record{Path: f.Path, Line: row + 1, Raw: text}) {
 			break
 		}
 	}

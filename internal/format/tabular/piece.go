@@ -79,7 +79,8 @@ func (p *piece) convert(plan *plan, target Column, from values, onBad func(int, 
 	case Number:
 		p.start(table.Float)
 		p.readEach(func(row int, text []byte) (err error) {
-			if p.floats[row], err = plan.decimal.Number(text); math.IsInf(p.floats[row], 0) && target.Required {
+			p.floats[row], err = plan.decimal.Number(text)
+			if math.IsInf(p.floats[row], 0) && target.Required {
 				return errInfinite
 			}
 			return err
@@ -167,7 +168,8 @@ func (p *piece) readTimes() {
 			text = from.content(span)
 		}
 		var err error
-		if ints[row], err = p.clock.Parse(text); err != nil && !p.reject(row, text, err) {
+		ints[row], err = p.clock.Parse(text)
+		if err != nil && !p.reject(row, text, err) {
 			return
 		}
 	}
@@ -177,7 +179,8 @@ func (p *piece) readTimes() {
 func (p *piece) readInts(read func(row int) (goOn bool)) bool {
 	p.start(table.Int)
 	for row, spans := 0, p.from.spans; ; row++ {
-		if row += cell.ShortCounts(p.ints[row:], p.from.text, spans[row:]); row == len(spans) {
+		row += cell.ShortCounts(p.ints[row:], p.from.text, spans[row:])
+		if row == len(spans) {
 			return true
 		}
 		if !read(row) {
@@ -192,7 +195,8 @@ func (p *piece) readWhole(row int) bool {
 	if len(text) > 0 {
 		v, err = p.plan.decimal.Whole(text)
 	}
-	switch p.ints[row] = v; {
+	p.ints[row] = v
+	switch {
 	case err != nil || p.target.Type != Count:
 	case v < 0:
 		err = errNegative

@@ -52,7 +52,8 @@ func Assemble(parts ...Part) (_ *table.Table, sorted bool, _ error) {
 	}
 	// A session may run on from one file to the next, unless they repeat ids and so are separate logs.
 	if linked > 1 && linked == len(tables) && distinctInts(t.Column(colID)) {
-		if t, err = withSessions(t); err != nil {
+		t, err = withSessions(t)
+		if err != nil {
 			return nil, false, err
 		}
 	}
@@ -61,7 +62,8 @@ func Assemble(parts ...Part) (_ *table.Table, sorted bool, _ error) {
 		return t, false, nil
 	}
 	seconds, ordered := secondsFromFirst(t.Column(colArrival).Ints)
-	if t = t.With(table.NewFloats(colArrival, seconds)); !ordered {
+	t = t.With(table.NewFloats(colArrival, seconds))
+	if !ordered {
 		t, err = workload.InArrivalOrder(t)
 	}
 	return t, !ordered, err
@@ -90,7 +92,8 @@ func rowNumbers(first int64, rows int, kept []int32) []int64 {
 // secondsFromFirst overwrites the nanoseconds, which spares a fifth of a large trace's memory.
 func secondsFromFirst(nanoseconds []int64) (seconds []float64, ordered bool) {
 	first := nanoseconds[0]
-	if ordered = slices.IsSorted(nanoseconds); !ordered {
+	ordered = slices.IsSorted(nanoseconds)
+	if !ordered {
 		first = slices.Min(nanoseconds)
 	}
 	seconds = unsafe.Slice((*float64)(unsafe.Pointer(&nanoseconds[0])), len(nanoseconds))

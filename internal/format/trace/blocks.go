@@ -19,7 +19,8 @@ func (p *Part) sizeBlocks(path string, stated, usual int) error {
 	}
 	size := stated
 	if size == 0 {
-		if size = usual; size == 0 || !covers(blocks, inputs, size) {
+		size = usual
+		if size == 0 || !covers(blocks, inputs, size) {
 			for candidate := 1; candidate <= maxBlockTokens; candidate *= 2 {
 				if covers(blocks, inputs, candidate) {
 					size = candidate

@@ -47,7 +47,8 @@ type span struct {
 type scalar string
 
 func (s *scalar) UnmarshalJSON(text []byte) (err error) {
-	if text = bytes.TrimSpace(text); len(text) > 1 && text[0] == '"' {
+	text = bytes.TrimSpace(text)
+	if len(text) > 1 && text[0] == '"' {
 		text, err = jsonscan.Unquote(text)
 	} else if string(text) == "null" {
 		text = nil

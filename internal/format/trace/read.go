@@ -80,7 +80,8 @@ func (l layout) columns(f *tabular.File, options Options) []tabular.Column {
 		case colInput, colOutput:
 			c.Required = true
 		case colArrival:
-			if c.Required, c.Unit = !l.timeIsExtra || f.Has(c.Name), options.TimeUnit; c.Unit == 0 && c.Name == l.theirs[colArrival] {
+			c.Required, c.Unit = !l.timeIsExtra || f.Has(c.Name), options.TimeUnit
+			if c.Unit == 0 && c.Name == l.theirs[colArrival] {
 				c.Unit = l.unit
 			}
 		}
@@ -135,7 +136,8 @@ func (p *Part) interpret(f *tabular.File, l layout, options Options, times cell.
 	}
 	if l.adjust != nil {
 		hadSessions := p.Table.Column(colSession) != nil
-		if p.Table, err = l.adjust(p.Table); err != nil {
+		p.Table, err = l.adjust(p.Table)
+		if err != nil {
 			return err
 		}
 		if !hadSessions {

@@ -30,10 +30,12 @@ type Writer struct {
 func NewWriter(t *table.Table) (*Writer, error) {
 	w := &Writer{trace: t}
 	var err error
-	if w.inputs, err = lengths(t, colInput); err != nil {
+	w.inputs, err = lengths(t, colInput)
+	if err != nil {
 		return nil, err
 	}
-	if w.outputs, err = lengths(t, colOutput); err != nil {
+	w.outputs, err = lengths(t, colOutput)
+	if err != nil {
 		return nil, err
 	}
 	if t.Column(colArrival) == nil {

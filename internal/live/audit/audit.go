@@ -69,7 +69,8 @@ func (r *Report) add(probe Probe, fraction, attainment float64) {
 	row.Set("threshold", table.FloatValue(probe.Threshold))
 	row.Set("requests", table.IntValue(n))
 	row.Set("skipped", table.IntValue(probe.Skipped))
-	if r.Skipped += probe.Skipped; n == 0 {
+	r.Skipped += probe.Skipped
+	if n == 0 {
 		r.Rows = append(r.Rows, row)
 		return
 	}
@@ -99,7 +100,8 @@ func (r *Report) add(probe Probe, fraction, attainment float64) {
 	row.Set("saved", table.FloatValue(1-fraction))
 	row.Set("certain_saved", table.FloatValue(certainSaved))
 	r.Rows = append(r.Rows, row)
-	if r.Probes++; full == prefix {
+	r.Probes++
+	if full == prefix {
 		r.Matches++
 	}
 	r.MeanSaved += 1 - fraction

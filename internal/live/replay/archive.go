@@ -175,7 +175,8 @@ func (a *Archive) prepare() error {
 	err := os.MkdirAll(a.dir, 0o777)
 	if err == nil {
 		var trial string
-		if trial, err = atomicfile.Temp(a.dir, atomicfile.Bytes(nil)); err == nil {
+		trial, err = atomicfile.Temp(a.dir, atomicfile.Bytes(nil))
+		if err == nil {
 			return os.Remove(trial)
 		}
 	}

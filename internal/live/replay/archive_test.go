@@ -31,7 +31,8 @@ func TestMeasurementsAreReusedAndNeverReplaced(t *testing.T) {
 		run := func(delay time.Duration, condition string, certain, force bool) *replay.Assessment {
 			r := newRig(t, after(delay))
 			r.require(condition)
-			if r.Archive, r.rules.Certain = openArchive(t, root), certain; force {
+			r.Archive, r.rules.Certain = openArchive(t, root), certain
+			if force {
 				r.Archive.StartOver()
 			}
 			a := r.probe(trace)
@@ -52,7 +53,8 @@ func TestMeasurementsAreReusedAndNeverReplaced(t *testing.T) {
 			{run(50*ms, "ttft_ms < 100", true, true), false, []string{"verdict=pass"}},
 			{run(0, "ttft_ms < 100", true, false), true, []string{"ttft_ms_p50=50"}},
 		} {
-			if expect(t, c.got.Row, c.want...); c.got.Reused != c.reused {
+			expect(t, c.got.Row, c.want...)
+			if c.got.Reused != c.reused {
 				t.Errorf("run %d: reused is %t", i, c.got.Reused)
 			}
 		}
@@ -91,7 +93,8 @@ func TestNamesCannotLeaveTheMeasurementsFolder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, root := newRig(t, after(0)), t.TempDir()
 		var err error
-		if r.Archive, err = replay.OpenArchive(root, "..", "a[x=../../b]", replay.Subject{}); err != nil {
+		r.Archive, err = replay.OpenArchive(root, "..", "a[x=../../b]", replay.Subject{})
+		if err != nil {
 			t.Fatal(err)
 		}
 		r.probe(steady(1, 0, 8, 5))

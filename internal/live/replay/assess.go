@@ -46,11 +46,13 @@ func (r Rules) Assess(row table.Record, load *Load, recording *Recording) (*Asse
 	doom := ""
 	if recording.Stopped {
 		var err error
-		if doom, err = r.doomed(load, excused, len(a.requests)); err != nil {
+		doom, err = r.doomed(load, excused, len(a.requests))
+		if err != nil {
 			return nil, err
 		}
 		if doom == "" {
-			if a.Provisional, err = r.settled(load, a.requests); err != nil || !a.Provisional {
+			a.Provisional, err = r.settled(load, a.requests)
+			if err != nil || !a.Provisional {
 				return nil, err
 			}
 			a.requests = a.requests[:r.Prefix]
@@ -72,7 +74,8 @@ func (r Rules) Assess(row table.Record, load *Load, recording *Recording) (*Asse
 	sums := sumUp(load, offered, requestsOf(a.requests))
 	flaw := sums.flaw(r.MaxLag)
 	if flaw == "" && !verdict.Meets && doom == "" && sums.lagP99Ms > negligibleLagMs {
-		if flaw, err = r.blameLag(row, load, a.requests, sums.lagP99Ms); err != nil {
+		flaw, err = r.blameLag(row, load, a.requests, sums.lagP99Ms)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -30,7 +30,8 @@ func assessLagging(t *testing.T, condition string, lag func(due time.Duration) t
 	if err != nil {
 		t.Fatal(err)
 	}
-	if rules.Judge, err = metrics.NewJudge(rules.SLO, metrics.Scope{Trace: trace}); err != nil {
+	rules.Judge, err = metrics.NewJudge(rules.SLO, metrics.Scope{Trace: trace})
+	if err != nil {
 		t.Fatal(err)
 	}
 	a, err := rules.Assess(nil, load, recording)
@@ -205,7 +206,8 @@ func TestARequestThatTimedOutUnsentIsTheClientsFault(t *testing.T) {
 		t.Fatal(err)
 	}
 	rules := replay.Rules{MaxLag: 100 * ms}
-	if rules.Judge, err = metrics.NewJudge(rules.SLO, metrics.Scope{Trace: load.Trace}); err != nil {
+	rules.Judge, err = metrics.NewJudge(rules.SLO, metrics.Scope{Trace: load.Trace})
+	if err != nil {
 		t.Fatal(err)
 	}
 	a, err := rules.Assess(nil, load, &replay.Recording{Planned: 1, Requests: []replay.Request{{Status: metrics.Timeout, Sent: replay.Never, Ended: time.Second}}})

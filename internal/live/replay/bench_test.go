@@ -53,7 +53,8 @@ func benchmarkLoad(b *testing.B, n int, gap time.Duration, tokens int, tpot time
 		b.Fatal(err)
 	}
 	rules := replay.Rules{SLO: metrics.SLO{Request: "ttft_ms < 5000 && tpot_ms < 500", Attainment: 0.95}, Certain: true}
-	if rules.Judge, err = metrics.NewJudge(rules.SLO, metrics.Scope{Trace: trace}); err != nil {
+	rules.Judge, err = metrics.NewJudge(rules.SLO, metrics.Scope{Trace: trace})
+	if err != nil {
 		b.Fatal(err)
 	}
 	for b.Loop() {

@@ -130,7 +130,8 @@ func NewClient(target Target, dial Dialer) (*Client, error) {
 	for name, value := range target.Headers {
 		c.header.Set(name, value)
 	}
-	if c.fields, err = sharedFields(target); err != nil {
+	c.fields, err = sharedFields(target)
+	if err != nil {
 		return nil, err
 	}
 	// HTTP/2 would put every stream behind one connection's flow control, and

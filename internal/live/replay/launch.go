@@ -73,7 +73,8 @@ func (l *Launch) start(ctx context.Context, client *Client, cells table.Record) 
 	args := make([]string, len(l.Command))
 	var err error
 	for i, arg := range l.Command {
-		if args[i], err = expand(arg, cells); err != nil {
+		args[i], err = expand(arg, cells)
+		if err != nil {
 			return nil, err
 		}
 	}

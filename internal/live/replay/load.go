@@ -63,7 +63,8 @@ func NewLoad(trace *table.Table, shape Shape) (*Load, error) {
 	}
 	var err error
 	if trace.Column(workload.Arrival) != nil {
-		if trace, err = workload.InArrivalOrder(trace); err != nil {
+		trace, err = workload.InArrivalOrder(trace)
+		if err != nil {
 			return nil, err
 		}
 		if seconds := workload.Duration(trace); seconds > MaxDuration.Seconds() {
@@ -71,13 +72,16 @@ func NewLoad(trace *table.Table, shape Shape) (*Load, error) {
 		}
 	}
 	l := &Load{maxModelLen: shape.MaxModelLen}
-	if l.inputTokens, err = lengths(trace, workload.InputTokens); err != nil {
+	l.inputTokens, err = lengths(trace, workload.InputTokens)
+	if err != nil {
 		return nil, err
 	}
-	if l.outputTokens, err = lengths(trace, workload.OutputTokens); err != nil {
+	l.outputTokens, err = lengths(trace, workload.OutputTokens)
+	if err != nil {
 		return nil, err
 	}
-	if l.fit(trace, shape.Overlong); l.Len() == 0 {
+	l.fit(trace, shape.Overlong)
+	if l.Len() == 0 {
 		return nil, metrics.ErrNothingOffered
 	}
 	if c := l.Trace.Column(workload.Arrival); c != nil {
@@ -110,7 +114,8 @@ func lengths(trace *table.Table, name string) ([]int64, error) {
 func (l *Load) fit(trace *table.Table, policy Overlong) {
 	over := make([]bool, trace.Len())
 	for i := range over {
-		if over[i] = l.overlong(i); !over[i] {
+		over[i] = l.overlong(i)
+		if !over[i] {
 			continue
 		}
 		l.Overlong++

@@ -81,7 +81,8 @@ func TestConnectionsAreReusedExceptWithLlamaCpp(t *testing.T) {
 				dials.Add(1)
 				return dial(ctx, network, address)
 			}
-			if r.probe(steady(10, ms, 8, 5)); dials.Load() != want {
+			r.probe(steady(10, ms, 8, 5))
+			if dials.Load() != want {
 				t.Errorf("ten requests to %s took %d connections", server, dials.Load())
 			}
 		})

@@ -51,7 +51,8 @@ func sharedFields(target Target) ([]byte, error) {
 		fields["model"] = target.Model
 	}
 	for name, value := range target.Body {
-		if fields[name] = value; string(value) == "null" || value == nil {
+		fields[name] = value
+		if string(value) == "null" || value == nil {
 			delete(fields, name)
 		}
 	}

@@ -95,7 +95,8 @@ func (c *Client) Replay(ctx context.Context, load *Load, pacing Pacing, watch Wa
 		return err
 	})
 	err := group.Wait()
-	if recording.Stopped = errors.Is(err, errStopped); err != nil && !recording.Stopped {
+	recording.Stopped = errors.Is(err, errStopped)
+	if err != nil && !recording.Stopped {
 		return nil, err
 	}
 	if ctx.Err() != nil {
@@ -216,7 +217,8 @@ func (p *probe) fly(ctx context.Context, i int, due time.Duration, ended func())
 	}
 	f := &p.flights[i]
 	f.update(func(time.Duration) {
-		if f.Due = due; p.slots == nil {
+		f.Due = due
+		if p.slots == nil {
 			f.Ready = due
 		}
 	})
@@ -256,7 +258,8 @@ func (p *probe) takeSlot(ctx context.Context, f *flight) bool {
 		return false
 	}
 	f.update(func(now time.Duration) {
-		if f.Ready = now; free {
+		f.Ready = now
+		if free {
 			f.Ready = f.Due
 		}
 	})

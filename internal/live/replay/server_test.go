@@ -139,7 +139,8 @@ func (r *rig) try(trace *table.Table) (*replay.Assessment, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.rules.Judge, err = metrics.NewJudge(r.rules.SLO, metrics.Scope{Trace: trace}); err != nil {
+	r.rules.Judge, err = metrics.NewJudge(r.rules.SLO, metrics.Scope{Trace: trace})
+	if err != nil {
 		r.t.Fatal(err)
 	}
 	return r.Probe(r.t.Context(), nil, load, r.rules)

@@ -48,7 +48,8 @@ func (v *virtualServer) probe(ctx context.Context, _ search.Trial, trace *table.
 	until := func(now time.Duration) *replay.Recording {
 		seen := &replay.Recording{Planned: load.Len(), Elapsed: now, Requests: make([]replay.Request, 0, load.Len())}
 		for i, o := range run.Outcomes {
-			if seen.Stopped = seen.Stopped || o.End > now; o.Due > now {
+			seen.Stopped = seen.Stopped || o.End > now
+			if o.Due > now {
 				break
 			}
 			q := replay.Request{Due: o.Due, Ready: o.Due, Sent: o.Due, FirstToken: replay.Never, CachedTokens: -1}

@@ -180,19 +180,23 @@ func (s *Session) open(ctx context.Context) error {
 	var cells table.Record
 	var err error
 	if s.Launch != nil {
-		if cells, err = launchCells(); err != nil {
+		cells, err = launchCells()
+		if err != nil {
 			return err
 		}
-		if target.URL, err = expand(target.URL, cells); err != nil {
+		target.URL, err = expand(target.URL, cells)
+		if err != nil {
 			return err
 		}
 	}
-	if s.client, err = NewClient(target, s.Dial); err != nil {
+	s.client, err = NewClient(target, s.Dial)
+	if err != nil {
 		return err
 	}
 	if s.Launch != nil {
 		s.Logf("starting the server")
-		if s.server, err = s.Launch.start(ctx, s.client, cells); err != nil {
+		s.server, err = s.Launch.start(ctx, s.client, cells)
+		if err != nil {
 			return err
 		}
 	}

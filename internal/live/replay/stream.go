@@ -210,7 +210,8 @@ func (f *flight) take(p *progress, data string) error {
 			}
 		}
 		if tokens {
-			if p.chunks++; p.chunks == 1 {
+			p.chunks++
+			if p.chunks == 1 {
 				f.FirstToken = now
 			} else {
 				f.MaxGap = max(f.MaxGap, now-f.LastToken)

@@ -37,7 +37,8 @@ func expand(text string, cells table.Record, keep ...string) (string, error) {
 		for _, cell := range cells {
 			names = append(names, cell.Name)
 		}
-		if failure = fmt.Errorf("no column for %s%s", match, suggest.Hint(name, names)); slices.Contains(names, name) {
+		failure = fmt.Errorf("no column for %s%s", match, suggest.Hint(name, names))
+		if slices.Contains(names, name) {
 			failure = fmt.Errorf("the config has no value for %s", match)
 		}
 		return match

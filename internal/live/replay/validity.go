@@ -53,7 +53,8 @@ func sumUp(load *Load, n int, request func(int) Request) sums {
 			s.unsent++
 		}
 		if q.Error != "" && !load.overlong(i) {
-			if s.failed++; s.failed == 1 {
+			s.failed++
+			if s.failed == 1 {
 				s.firstError = q.Error
 			}
 		}

@@ -93,7 +93,8 @@ type promptHash struct {
 func (p *promptHash) add(token string) {
 	p.hash.WriteString(token)
 	p.hash.WriteByte(' ')
-	if p.tokens++; p.tokens%blockTokens == 0 {
+	p.tokens++
+	if p.tokens%blockTokens == 0 {
 		p.blocks = append(p.blocks, int64(p.hash.Sum64()>>1))
 	}
 }

@@ -69,7 +69,8 @@ func (s *results) explain(ctx context.Context, c *choice) {
 	c.Facts = c.facts()
 	c.RunnersUp = c.contest.listing(c.runnersUp(), perMillionColumn, "attainment", "peak_requests_per_s", "ttft_ms_p99", "tpot_ms_p99", "requests_per_s")
 	better := filtered(failed, func(r row) bool { return c.contest.beats(r, first) })
-	if c.Losers, c.LosersTitle = c.contest.losers(better), "Why each cheaper candidate lost"; !c.contest.byCost() {
+	c.Losers, c.LosersTitle = c.contest.losers(better), "Why each cheaper candidate lost"
+	if !c.contest.byCost() {
 		c.LosersTitle = "Why each candidate with a better " + inert(c.contest.objective) + " lost"
 	}
 }

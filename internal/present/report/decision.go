@@ -87,7 +87,8 @@ func (s *results) leadingSelect() []*pipeline.Result {
 			len(stage) == 1 && textsOption(r, "per") == nil,
 			slices.ContainsFunc(rowsOf(s.read(r, pipeline.Main)), func(w row) bool { return w.get("source").Str == "measured" }),
 		} {
-			if merit *= 2; has {
+			merit *= 2
+			if has {
 				merit++
 			}
 		}
@@ -196,7 +197,8 @@ func (s *results) decide(ctx context.Context) *decision {
 	for _, c := range d.Choices {
 		s.explain(ctx, c)
 	}
-	if d.Sentence = choices[0].Sentence; len(choices) > 1 {
+	d.Sentence = choices[0].Sentence
+	if len(choices) > 1 {
 		d.hoistShared(choices)
 		d.Sentence, d.Overview = overviewSentence(choices, axes), overview(choices, axes)
 	}

@@ -50,7 +50,8 @@ func (s *results) graph() graph {
 	var edges strings.Builder
 	for i := range g.Nodes {
 		n := &g.Nodes[i]
-		if n.lane = slices.IndexFunc(busyUntil, func(last int) bool { return last <= i }); n.lane < 0 {
+		n.lane = slices.IndexFunc(busyUntil, func(last int) bool { return last <= i })
+		if n.lane < 0 {
 			n.lane, busyUntil = len(busyUntil), append(busyUntil, 0)
 		}
 		busyUntil[n.lane] = n.lastReader
@@ -74,7 +75,8 @@ func (s *results) node(instances []*pipeline.Instance) node {
 	}
 	stage := mapped(instances, func(in *pipeline.Instance) *pipeline.Result { return s.of[in] })
 	for _, r := range stage {
-		if n.seconds += r.Seconds; state(r) != "done" {
+		n.seconds += r.Seconds
+		if state(r) != "done" {
 			n.State = state(r)
 		}
 	}

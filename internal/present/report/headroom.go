@@ -147,7 +147,8 @@ func (s *results) searchRate(ctx context.Context, c *choice, input port) (*peak,
 	}
 	options.Search, options.Params = predict.ByRate, params(c.origin)
 	options.RateSearch = search.Rate{Vary: options.RateSearch.Vary, Max: options.RateSearch.Max, Steps: searchSteps}
-	if options.Profile, err = s.timingProfile(c.origin); err != nil {
+	options.Profile, err = s.timingProfile(c.origin)
+	if err != nil {
 		return nil, err
 	}
 	trace, err := input.Table(input.name)

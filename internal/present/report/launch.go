@@ -117,7 +117,8 @@ func vllmFlags(r row, prefix string) []string {
 // shellQuote makes text one inert word of a POSIX shell.
 func shellQuote(text string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@"
-	if text = inert(text); text != "" && strings.Trim(text, plain) == "" {
+	text = inert(text)
+	if text != "" && strings.Trim(text, plain) == "" {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"

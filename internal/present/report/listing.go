@@ -15,7 +15,8 @@ func condensed(t *table.Table) (shown *table.Table, constants string) {
 	if t.Len() == 0 {
 		return t, ""
 	}
-	if t = withoutEmpty(t); isResults(t.Names()) {
+	t = withoutEmpty(t)
+	if isResults(t.Names()) {
 		before := t.Names()[:slices.Index(t.Names(), "config")]
 		t = t.Only(slices.Concat(before, []string{
 			"config", outcomeColumn, "verdict", "meets_slo", costColumn, "attainment", "ttft_ms_p99", "tpot_ms_p99", "e2e_ms_p99",

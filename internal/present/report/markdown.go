@@ -39,7 +39,8 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 		m.paragraph("> **%s**", notice)
 	}
 	if d := r.Decision; d != nil {
-		if m.paragraph("**%s**", d.Sentence); d.Sources != nil {
+		m.paragraph("**%s**", d.Sentence)
+		if d.Sources != nil {
 			m.paragraph("This is %s.", d.Basis())
 		}
 		if d.Overview != nil {
@@ -50,7 +51,8 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 		}
 	}
 	for _, f := range head(r.Findings, shortRows) {
-		if m.paragraph("**%s** %s", f.Stage, f.Text); f.Grid != nil && f.Final {
+		m.paragraph("**%s** %s", f.Stage, f.Text)
+		if f.Grid != nil && f.Final {
 			fmt.Fprintln(&m, f.Grid.Markdown())
 		}
 	}

@@ -44,7 +44,8 @@ func (d *decision) hoistShared(choices []*choice) {
 		})
 	}
 	for _, c := range choices {
-		if c.Caveats = filtered(c.Caveats, func(caveat string) bool { return !slices.Contains(d.Caveats, caveat) }); d.SLO != "" {
+		c.Caveats = filtered(c.Caveats, func(caveat string) bool { return !slices.Contains(d.Caveats, caveat) })
+		if d.SLO != "" {
 			c.SLO = ""
 		}
 	}

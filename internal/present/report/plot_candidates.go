@@ -214,7 +214,8 @@ func (s *results) designSpaces(winners []string) []group {
 		}
 		g, family := group{Stage: inert(r.Name)}, append(hardwareColumns(), "trace")
 		for _, rows := range head(groupRows(t, family...), 2*maxInstances) {
-			if rows = filtered(rows, func(r row) bool { return r.number(y) > 0 }); len(rows) < 2 || s.input(r, "configs").isSelection() {
+			rows = filtered(rows, func(r row) bool { return r.number(y) > 0 })
+			if len(rows) < 2 || s.input(r, "configs").isSelection() {
 				continue
 			}
 			c := &chart.Chart{

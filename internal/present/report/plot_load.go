@@ -59,7 +59,8 @@ func loadCharts(probes *table.Table, slo metrics.SLO, winners []string) []*chart
 	for _, y := range filtered([]string{"attainment", f.latency("ttft"), f.latency("tpot")}, f.has) {
 		c := &chart.Chart{Title: latencyTitle(y) + " against load", X: axisOf(loadColumn), Y: axisOf(y)}
 		c.Caption = "Each mark is a probe: a dot passed, a cross failed."
-		if c.Y.Rules = sloRules(slo, y); y == "attainment" {
+		c.Y.Rules = sloRules(slo, y)
+		if y == "attainment" {
 			c.Title = "Attainment against load"
 		}
 		for i, rows := range shown {
@@ -71,7 +72,8 @@ func loadCharts(probes *table.Table, slo metrics.SLO, winners []string) []*chart
 			c.Add("", chart.Crosses, chart.Nth(i), plotted(filtered(sound, func(r row) bool { return !meetsSLO(r) }), loadColumn, y)...)
 			c.Add("stopped early, or invalid", chart.Rings, chart.Grey, plotted(filtered(rows, doubtful), loadColumn, y)...)
 			lost := filtered(plotted(filtered(rows, func(r row) bool { return !meetsSLO(r) }), loadColumn, y), func(p chart.Point) bool { return !chart.Finite(p.Y) })
-			if c.Add("", chart.Floor, chart.Nth(i), lost...); len(lost) > 0 && !strings.Contains(c.Caption, onAxis) {
+			c.Add("", chart.Floor, chart.Nth(i), lost...)
+			if len(lost) > 0 && !strings.Contains(c.Caption, onAxis) {
 				c.Caption += onAxis
 			}
 		}

@@ -52,7 +52,8 @@ func (b *sheets) make(t *table.Table) *sheet {
 		inline := min(rows, inlineRows)
 		s := &sheet{Grid: gridOf(t, inline), Packed: pack(t.Slice(inline, rows)), Total: t.Len()}
 		size := len(s.Packed) + markupSize(s.Grid)
-		if s.Omitted = t.Len() - rows; size <= b.left/2 || rows == 0 {
+		s.Omitted = t.Len() - rows
+		if size <= b.left/2 || rows == 0 {
 			b.left -= size
 			return s
 		}

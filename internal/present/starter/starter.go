@@ -94,7 +94,8 @@ func (s *study) describe(trace *Trace) error {
 	keep, tokens := make([]bool, trace.Table.Len()), 0.0
 	for row := range keep {
 		in, out := inputs.Number(row), outputs.Number(row)
-		if keep[row] = in > 0 && out > 0 && in+out <= float64(s.MaxTokens); keep[row] {
+		keep[row] = in > 0 && out > 0 && in+out <= float64(s.MaxTokens)
+		if keep[row] {
 			tokens += in + out
 		}
 	}

@@ -13,7 +13,8 @@ func TestALongTraceIsCutToItsBusiestStretch(t *testing.T) {
 	// One request a second, but 128 a second for 800 s from 50,000 s on.
 	var times []float64
 	for at := 0.0; at < 100_000; {
-		if times = append(times, at); at >= 50_000 && at < 50_800 {
+		times = append(times, at)
+		if at >= 50_000 && at < 50_800 {
 			at += 1.0 / 128
 		} else {
 			at++

@@ -18,7 +18,8 @@ func TestBuiltInModelsMatchTheirPublishersConfigs(t *testing.T) {
 			t.Fatal(err)
 		}
 		builtIn, err := FindModel(file)
-		if read.Name, read.Repository = builtIn.Name, builtIn.Repository; err != nil || read != builtIn {
+		read.Name, read.Repository = builtIn.Name, builtIn.Repository
+		if err != nil || read != builtIn {
 			t.Errorf("%s: read %+v, built in %+v (error %v)", file, read, builtIn, err)
 		}
 	}

@@ -63,7 +63,7 @@ func TestBuiltInProfileIsWhatTheSpecGives(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(read(t, "../sim/timing/builtin.yaml"), read(t, profile.Files[0].Path)); diff != "" {
+	if diff := cmp.Diff(read(t, "../timing/builtin.yaml"), read(t, profile.Files[0].Path)); diff != "" {
 		t.Errorf("builtin.yaml is stale; the head of specs/calibrate.yaml says how to renew it:\n%s", diff)
 	}
 	coldPrefill := map[string]float64{"ttft_ms": 10, "e2e_ms": 2, "prefill_step_ms": 10}
@@ -78,7 +78,7 @@ func TestPredictsModelsThatItLeftOut(t *testing.T) {
 	if testing.Short() {
 		t.Skip("six fits take half a minute")
 	}
-	s, manual := runSpec(t, "calibrate-holdout.yaml"), read(t, "../../docs/accuracy.md")
+	s, manual := runSpec(t, "calibrate-holdout.yaml"), read(t, "../../../docs/accuracy.md")
 	for stage, key := range map[string]string{"overall": "", "by_gpu": "gpu", "by_model": "model"} {
 		groups := map[string]map[string]table.Record{}
 		for _, row := range s.rows(t, stage, pipeline.Main) {
@@ -116,7 +116,8 @@ func TestFitsEachMeasuredRun(t *testing.T) {
 			if row.Get("measure").Str != c.measure {
 				continue
 			}
-			if c.runs--; !(row.Get("mape_percent").Number() <= c.limit) {
+			c.runs--
+			if !(row.Get("mape_percent").Number() <= c.limit) {
 				t.Errorf("%s: %s%s is %s%% off", c.spec, row.Get("name"), row.Get("run"), row.Get("mape_percent"))
 			}
 		}

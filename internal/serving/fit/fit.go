@@ -92,7 +92,8 @@ func Fit(ctx context.Context, runs []*Run, o Options) (*Result, error) {
 		}
 		r := &Result{Strength: strength, Validated: validated, runs: runs}
 		r.Profile, r.Fitted = s.tree.profile(s.offsets, o)
-		if r.after, err = predictAll(ctx, runs, r.Profile); err != nil {
+		r.after, err = predictAll(ctx, runs, r.Profile)
+		if err != nil {
 			return nil, err
 		}
 		if best == nil || r.validatesBetter(best) {

@@ -155,7 +155,8 @@ func steps(tp int, truth timing.Coefficients, prompts bool) *table.Table {
 	rows := make([]table.Record, 400)
 	for i := range rows {
 		b := timing.Batch{Decodes: 1 + random.Int64N(100)}
-		if b.DecodeContext = b.Decodes * (100 + random.Int64N(4000)); prompts && i%4 == 0 {
+		b.DecodeContext = b.Decodes * (100 + random.Int64N(4000))
+		if prompts && i%4 == 0 {
 			b.AddPrefill(1+random.Int64N(4000), random.Int64N(20000))
 		}
 		millis := 1000 * model.Step(b).Seconds()

@@ -43,7 +43,8 @@ func (s *search) identify() {
 				break
 			}
 			// A term that the data has driven to zero cannot make up for another.
-			if n.free[best] = true; rounded(values[best]) > 0 {
+			n.free[best] = true
+			if rounded(values[best]) > 0 {
 				evidence.eliminate(best)
 			}
 		}

@@ -47,7 +47,8 @@ func (s *system) solveAbove(ctx context.Context, floors []float64) ([]float64, e
 			}
 			return x, nil
 		}
-		if tries--; len(wrong) < fewest {
+		tries--
+		if len(wrong) < fewest {
 			fewest, tries = len(wrong), patience
 		} else if tries < 0 {
 			wrong = wrong[len(wrong)-1:]

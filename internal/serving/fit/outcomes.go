@@ -93,7 +93,8 @@ func readStatuses(p part) (statuses []metrics.Status, failureRate float64, err e
 	failures := 0
 	for i := range statuses {
 		var known bool
-		if statuses[i], known = metrics.ParseStatus(column.Value(i).String()); !known {
+		statuses[i], known = metrics.ParseStatus(column.Value(i).String())
+		if !known {
 			return nil, 0, fmt.Errorf("status must be ok, failed, timeout, rejected or unfinished, but row %d has %s",
 				p.numbers[i]+1, relational.DescribeRow(table.New(column), i))
 		}

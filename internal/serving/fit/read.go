@@ -128,7 +128,8 @@ func (rd *Reader) Read(ctx context.Context, t *table.Table) error {
 }
 
 func (rd *Reader) count(rows int) error {
-	if rd.rows += rows; rd.rows > MaxRows {
+	rd.rows += rows
+	if rd.rows > MaxRows {
 		return fmt.Errorf("there are over %d requests and steps to fit, which is the limit; take a window of each run", MaxRows)
 	}
 	return nil
@@ -208,7 +209,8 @@ func (rd *Reader) configure(r *Run, config, row table.Record) (err error) {
 	if rd.parser == nil {
 		rd.parser = fleet.NewParser(catalog.GPUs())
 	}
-	if r.candidate, err = rd.parser.Parse(config); err != nil {
+	r.candidate, err = rd.parser.Parse(config)
+	if err != nil {
 		return err
 	}
 	r.deployment = r.candidate.Deployment(r.candidate.Main)
@@ -227,7 +229,8 @@ func (rd *Reader) configure(r *Run, config, row table.Record) (err error) {
 
 // failed records a run's share of failures, and leaves it out if that is too high.
 func (rd *Reader) failed(r *Run, rate float64) bool {
-	if r.failureRate = rate; rate > rd.MaxFailureRate {
+	r.failureRate = rate
+	if rate > rd.MaxFailureRate {
 		r.LeftOut = fmt.Sprintf("%.3g%% of its requests failed", 100*rate)
 	}
 	return r.LeftOut != ""

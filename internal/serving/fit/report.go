@@ -88,7 +88,8 @@ func (t Tables) Headline() (errors *table.Table, split string) {
 		for i := range keep {
 			keep[i] = t.Errors.Column("split").Str(i) == split && t.Errors.Column("count").Ints[i] > 0
 		}
-		if errors = t.Errors.Filter(keep, true).Without("split"); errors.Len() > 0 {
+		errors = t.Errors.Filter(keep, true).Without("split")
+		if errors.Len() > 0 {
 			break
 		}
 	}

@@ -80,7 +80,8 @@ func (r *Run) summarize(outcomes []sim.Outcome, trace *predict.Trace) ([]float64
 		if o.measure == ttftMean || o.measure == ttftMedian {
 			values = firsts
 		}
-		if millis[k] = stats.Mean(values); o.measure == ttftMedian || o.measure == e2eMedian {
+		millis[k] = stats.Mean(values)
+		if o.measure == ttftMedian || o.measure == e2eMedian {
 			millis[k] = stats.Quantiles(values, 0.5)[0]
 		}
 	}
@@ -99,8 +100,10 @@ func firstNumber(values ...float64) float64 {
 
 // workloadOf returns the requests behind a results row.
 func (rd *Reader) workloadOf(ctx context.Context, row table.Record, closedLoop bool) (t *table.Table, err error) {
-	if t = rd.Trace; t == nil {
-		if t, err = imagine(ctx, row, closedLoop); err != nil {
+	t = rd.Trace
+	if t == nil {
+		t, err = imagine(ctx, row, closedLoop)
+		if err != nil {
 			return nil, err
 		}
 	} else if threshold := row.Get("threshold").Number(); threshold > 0 {
@@ -108,7 +111,8 @@ func (rd *Reader) workloadOf(ctx context.Context, row table.Record, closedLoop b
 	}
 	speedup := row.Get("speedup").Number()
 	if rate := row.Get("rate").Number(); rate > 0 && !math.IsInf(rate, 1) && !closedLoop && t.Len() > 1 {
-		if speedup, err = workload.SpeedupFor(t, rate); err != nil {
+		speedup, err = workload.SpeedupFor(t, rate)
+		if err != nil {
 			return nil, err
 		}
 	} else if rd.Trace == nil || !(speedup > 0) {
@@ -125,7 +129,8 @@ func imagine(ctx context.Context, row table.Record, closedLoop bool) (*table.Tab
 	}
 	var missing error
 	whole := func(v, least float64, what string) float64 {
-		if v = math.Round(v); !(v >= least && v <= MaxRows) && missing == nil {
+		v = math.Round(v)
+		if !(v >= least && v <= MaxRows) && missing == nil {
 			missing = fmt.Errorf("without a trace, a results row needs %s from %g to %d", what, least, MaxRows)
 		}
 		return v
@@ -150,7 +155,8 @@ func imagine(ctx context.Context, row table.Record, closedLoop bool) (*table.Tab
 		OutputTokens: &workload.Distribution{Name: "constant", Mean: &output},
 	}
 	// The largest pieces that keep a system prompt apart, since the cache simulates them one by one.
-	if recipe.BlockTokens = int64(shared) / sim.BlockTokens * sim.BlockTokens; recipe.BlockTokens == 0 {
+	recipe.BlockTokens = int64(shared) / sim.BlockTokens * sim.BlockTokens
+	if recipe.BlockTokens == 0 {
 		recipe.BlockTokens = 8 * sim.BlockTokens
 	}
 	if closedLoop || math.IsInf(rate, 1) {

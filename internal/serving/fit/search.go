@@ -58,7 +58,8 @@ func newSearch(ctx context.Context, runs []*Run, o Options) (*search, error) {
 	runsOf, binsOf := map[class]float64{}, make([][measures]float64, len(runs))
 	for i, r := range runs {
 		for _, b := range r.bins {
-			if binsOf[i][b.measure]++; binsOf[i][b.measure] == 1 {
+			binsOf[i][b.measure]++
+			if binsOf[i][b.measure] == 1 {
 				runsOf[class{t.scopes[i], b.measure}]++
 			}
 		}
@@ -123,7 +124,8 @@ func (s *search) descend(ctx context.Context, strength float64, constrained bool
 			if err != nil {
 				return err
 			}
-			if after = s.cost(target, errors, strength); after < before {
+			after = s.cost(target, errors, strength)
+			if after < before {
 				s.offsets, s.errors = target, errors
 			} else {
 				target = midway(s.offsets, target)

@@ -24,7 +24,8 @@ func (t *tree) unknowns() unknowns {
 	u := unknowns{of: make([][timing.Terms]int, len(t.nodes))}
 	for i, n := range slices.Backward(t.nodes) {
 		for term := range timing.Terms {
-			if u.of[i][term] = -1; n.free[term] {
+			u.of[i][term] = -1
+			if n.free[term] {
 				u.of[i][term], u.floors = len(u.floors), append(u.floors, math.Inf(-1))
 			}
 		}

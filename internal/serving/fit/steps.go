@@ -45,7 +45,8 @@ func (*Reader) readSteps(_ context.Context, r *Run, p part) error {
 			return fmt.Errorf("steps need the column %s", stepColumn(c)[0])
 		}
 		var err error
-		if columns[c], err = figures(p.Table, found[0]); err != nil {
+		columns[c], err = figures(p.Table, found[0])
+		if err != nil {
 			return err
 		}
 		for i, v := range columns[c] {

@@ -82,7 +82,8 @@ func newTree(runs []*Run, o Options) (*tree, error) {
 		if slices.Contains(o.Levels, Deployment) && (several[scope.GPU] || !byGPU) {
 			at = t.enter(at, scope, o.Prior.Coefficients(scope, like), i, traits)
 		}
-		if t.leaves = append(t.leaves, at); len(t.nodes) > MaxEntries {
+		t.leaves = append(t.leaves, at)
+		if len(t.nodes) > MaxEntries {
 			return nil, fmt.Errorf("the profile would have over %d fitted entries, which is the limit; fit fewer deployments at once, or set `entries: [gpu]`", MaxEntries)
 		}
 	}

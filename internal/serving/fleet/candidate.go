@@ -92,11 +92,13 @@ func (p *Parser) Parse(row table.Record) (Candidate, error) {
 		return Candidate{}, err
 	}
 	c := Candidate{Model: model, Name: row.Get("config").String()}
-	if c.Main, err = p.pool(&cells, "", Pool{TP: 1}); err != nil {
+	c.Main, err = p.pool(&cells, "", Pool{TP: 1})
+	if err != nil {
 		return Candidate{}, err
 	}
 	if slices.ContainsFunc([]string{"decode_gpu", "decode_tp", "decode_replicas", "decode_power_cap"}, cells.has) {
-		if c.Decode, err = p.pool(&cells, "decode_", c.Main); err != nil {
+		c.Decode, err = p.pool(&cells, "decode_", c.Main)
+		if err != nil {
 			return Candidate{}, err
 		}
 	}
@@ -104,7 +106,8 @@ func (p *Parser) Parse(row table.Record) (Candidate, error) {
 	c.Batching = sim.Batching(cells.choice("batching", string(sim.VLLM), string(sim.WholePrompt)))
 	vllm, router, sequences := c.Batching == sim.VLLM, sim.RoundRobin, 256
 	if !vllm {
-		if router, sequences = sim.TokenJSQ, 512; c.Split() {
+		router, sequences = sim.TokenJSQ, 512
+		if c.Split() {
 			router = sim.MixedPool
 		}
 	}

@@ -48,11 +48,13 @@ func (c Candidate) Cluster(timer Timer) (Cluster, error) {
 		MaxModelLen: c.MaxModelLen, PrefixCache: c.PrefixCache, AsyncScheduling: c.AsyncScheduling,
 	}}
 	var err error
-	if cluster.Main, err = c.simulatedPool(c.Main, timer, &cluster); err != nil {
+	cluster.Main, err = c.simulatedPool(c.Main, timer, &cluster)
+	if err != nil {
 		return Cluster{}, err
 	}
 	if c.Split() {
-		if cluster.Decode, err = c.simulatedPool(c.Decode, timer, &cluster); err != nil {
+		cluster.Decode, err = c.simulatedPool(c.Decode, timer, &cluster)
+		if err != nil {
 			return Cluster{}, err
 		}
 		bytes := c.Deployment(Pool{TP: 1}).KVBytesPerToken()

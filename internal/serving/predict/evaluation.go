@@ -95,7 +95,8 @@ type ending struct {
 func (e *evaluation) run(ctx context.Context) (end ending, err error) {
 	e.outcomes.Reset(e.trace.Len())
 	cluster, unfit := e.cluster(e.candidate)
-	if unfit = cmp.Or(unfit, e.setBaseline()); unfit != nil {
+	unfit = cmp.Or(unfit, e.setBaseline())
+	if unfit != nil {
 		for i := range e.trace.Len() {
 			e.miss(i, e.trace.At(i).Arrival, metrics.Rejected)
 		}
@@ -130,7 +131,8 @@ func (e *evaluation) advanceUntilDoomed(ctx context.Context, simulation *sim.Sim
 			e.complete(id, best)
 			e.outcomes.Status[id] = metrics.Unfinished
 		}
-		if reason, err = e.judge.Doomed(e.trace.Table, e.outcomes, e.seen); reason != "" || err != nil {
+		reason, err = e.judge.Doomed(e.trace.Table, e.outcomes, e.seen)
+		if reason != "" || err != nil {
 			break
 		}
 	}

@@ -87,10 +87,12 @@ func NewSweep(o Options, configs, trace *table.Table) (s *Sweep, err error) {
 	s = &Sweep{options: o, judged: o.Judged(), simulator: &simulator{timer: o.timer(), reference: o.Reference}}
 	s.simulator.blank = blankFigures(o.Baseline != nil, o.SLO.Given())
 	s.Memo = func(_ string, compute func() ([]byte, error)) ([]byte, error) { return compute() }
-	if s.configs, err = readConfigs(configs); err != nil {
+	s.configs, err = readConfigs(configs)
+	if err != nil {
 		return nil, &OptionError{"configs", err}
 	}
-	if s.trace, err = NewTrace(trace, o.Clients); err != nil {
+	s.trace, err = NewTrace(trace, o.Clients)
+	if err != nil {
 		return nil, err
 	}
 	if o.Baseline != nil {
@@ -102,7 +104,8 @@ func NewSweep(o Options, configs, trace *table.Table) (s *Sweep, err error) {
 	}
 	row := append(s.configs.table.Record(0), s.simulator.blank...)
 	scope := metrics.Scope{Trace: s.trace.Table, Row: row, Slowdowns: o.Baseline != nil, Params: o.Params}
-	if s.simulator.judge, err = metrics.NewJudge(o.SLO, scope); err != nil {
+	s.simulator.judge, err = metrics.NewJudge(o.SLO, scope)
+	if err != nil {
 		return nil, &OptionError{"slo", err}
 	}
 	return s, nil

@@ -106,7 +106,8 @@ func TestHitRatioIsIdealWithoutEviction(t *testing.T) {
 			trace := load(t, sharedtest.Path(t, row.Get("file").Str))
 			result := must(Simulate(t.Context(), oneAtATime, configs, trace))(t).Record(0)
 			if got := result.Get("prefix_hit_ratio").Float; result.Get("failed").Int == 0 {
-				if checked++; math.Abs(got-want.Float) > 1e-9 {
+				checked++
+				if math.Abs(got-want.Float) > 1e-9 {
 					t.Errorf("%s: the hit ratio is %v, want %v", row.Get("file").Str, got, want)
 				}
 			}
@@ -149,7 +150,7 @@ func TestSearchFindsTheFrontierOfTheWholeGrid(t *testing.T) {
 			{splitwiseOptions(false), `{"model": "llama2-70b", "gpu": "h100", "decode_gpu": "a100", ` + splitwiseServer + `, ` + split + `}`, 2.5},
 		} {
 			t.Run(filepath.Base(name)+"/"+strconv.Itoa(i), func(t *testing.T) {
-				path := "../../specs/data/chat.csv"
+				path := "../../../specs/data/chat.csv"
 				if name != "" {
 					path = sharedtest.Path(t, name)
 				}
@@ -166,7 +167,7 @@ func TestSearchFindsTheFrontierOfTheWholeGrid(t *testing.T) {
 
 // This SLO allows a tenth of the requests to time out, and select a hundredth.
 func TestSearchGoesOnToAClusterThatSelectAccepts(t *testing.T) {
-	trace := atRate(t, "../../specs/data/chat.csv", 1000, 60)
+	trace := atRate(t, "../../../specs/data/chat.csv", 1000, 60)
 	configs := grid(t, `{"model": "llama-3.1-8b", "gpu": "h100", "replicas": {"from": 1, "to": 16}}`)
 	options := Options{Search: Exhaustive, Clients: Clients{TimeoutS: 8}, SLO: metrics.SLO{Request: "ttft_ms <= 3000", Attainment: 0.9}, MaxFailureRate: 0.01}
 	smallest := func(failureRate float64) int64 {
@@ -187,7 +188,7 @@ func TestSearchGoesOnToAClusterThatSelectAccepts(t *testing.T) {
 
 // Decode time that ignores batch size is the fault that matters most.
 func TestTheReferenceNeedsFewerServersThanTheDefault(t *testing.T) {
-	trace := atRate(t, "../../specs/data/chat.csv", 2000, 20)
+	trace := atRate(t, "../../../specs/data/chat.csv", 2000, 20)
 	configs := grid(t, `{"model": "bloom-176b", "gpu": "h100", `+splitwiseServer+`, "replicas": {"from": 1, "to": 40}}`)
 	smallest := func(reference bool) int64 {
 		options := splitwiseOptions(reference)

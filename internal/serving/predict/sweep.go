@@ -172,7 +172,8 @@ func (s *Sweep) Warnings() (warnings []string) {
 		candidate := s.configs.behaviour(f.rows[0])
 		cluster, err := s.simulator.cluster(candidate)
 		if err != nil {
-			if unfit += len(f.rows); example == "" {
+			unfit += len(f.rows)
+			if example == "" {
 				example = fmt.Sprintf("%s: %v", s.configs.name(f.rows[0]), err)
 			}
 			continue

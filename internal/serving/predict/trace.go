@@ -88,7 +88,8 @@ func (t *Trace) readArrivals() (err error) {
 	if t.Concurrency > 0 {
 		return nil
 	}
-	if t.Table, err = workload.InArrivalOrder(t.Table); err != nil {
+	t.Table, err = workload.InArrivalOrder(t.Table)
+	if err != nil {
 		return err
 	}
 	t.arrivals = t.Table.Column(workload.Arrival).AsFloats()
@@ -100,7 +101,8 @@ func (t *Trace) readArrivals() (err error) {
 }
 
 func (t *Trace) readLengths() (err error) {
-	if t.input, err = lengths(t.Table, workload.InputTokens); err == nil {
+	t.input, err = lengths(t.Table, workload.InputTokens)
+	if err == nil {
 		t.output, err = lengths(t.Table, workload.OutputTokens)
 	}
 	return err

@@ -21,7 +21,8 @@ func (q *queue[T]) push(item T) {
 
 func (q *queue[T]) pop() T {
 	item := q.buffer[q.head]
-	if q.head++; q.head == len(q.buffer) {
+	q.head++
+	if q.head == len(q.buffer) {
 		q.buffer, q.head = q.buffer[:0], 0
 	}
 	return item

@@ -186,7 +186,8 @@ func (c *continuous) schedule() {
 	// settled means that the same batch would be chosen at the next step.
 	settled := true
 	for c.received.len() > 0 && c.running() < c.config.MaxNumSeqs {
-		if settled = c.received.front().queuedAt <= visible; !settled {
+		settled = c.received.front().queuedAt <= visible
+		if !settled {
 			break
 		}
 		r := c.received.pop()
@@ -290,7 +291,8 @@ func (c *continuous) horizon() int64 {
 	free, sequences := c.free(0), int64(len(c.decoding))
 	steps, free = free/sequences*BlockTokens, free%sequences
 	for ; ; steps++ {
-		if free -= c.phases[-(c.step+steps)&(BlockTokens-1)]; free < 0 {
+		free -= c.phases[-(c.step+steps)&(BlockTokens-1)]
+		if free < 0 {
 			return steps
 		}
 	}

@@ -72,7 +72,8 @@ func (c *prefixCache) blocksBefore(piece int) int64 {
 
 // follow returns the child of parent that ids begin with, if any, and how many of them it has.
 func (c *prefixCache) follow(parent *cacheEntry, ids []int64) (e *cacheEntry, shared int) {
-	if e = c.children[branch{parent, ids[0]}]; e == nil {
+	e = c.children[branch{parent, ids[0]}]
+	if e == nil {
 		return nil, 0
 	}
 	for shared < min(len(ids), len(e.ids)) && ids[shared] == e.ids[shared] {
@@ -83,10 +84,12 @@ func (c *prefixCache) follow(parent *cacheEntry, ids []int64) (e *cacheEntry, sh
 
 func (c *prefixCache) lookUp(r *request) (m match) {
 	for e, shared := (*cacheEntry)(nil), 0; m.pieces < len(r.blocks); {
-		if e, shared = c.follow(e, r.blocks[m.pieces:]); e == nil {
+		e, shared = c.follow(e, r.blocks[m.pieces:])
+		if e == nil {
 			break
 		}
-		if m.pieces += shared; e.holders > 0 {
+		m.pieces += shared
+		if e.holders > 0 {
 			m.inUse = c.blocksIn(r, m.pieces)
 		}
 		if shared < len(e.ids) {
@@ -190,7 +193,8 @@ func (c *prefixCache) release(r *request, resumable bool) {
 	}
 	c.saved -= shared
 	for e := r.tip; e != nil; e = e.parent {
-		if e.holders--; e.holders == 0 {
+		e.holders--
+		if e.holders == 0 {
 			c.saved += e.blocks
 			c.link(e)
 		}

@@ -69,7 +69,8 @@ func (t *router) route(r *request) (source, target *replica) {
 		source = t.cheapestFor(r)
 		target = least(t.decode, byRequests)
 	case SessionAffine:
-		if source = t.homes[r.session]; source == nil {
+		source = t.homes[r.session]
+		if source == nil {
 			source = least(t.main, byRequests)
 			if r.session != 0 {
 				t.homes[r.session] = source
@@ -94,7 +95,8 @@ func least(pool []*replica, measure func(*replica) int64) (best *replica) {
 	lowest := int64(math.MaxInt64)
 	for _, p := range pool {
 		if m := measure(p); m < lowest {
-			if best, lowest = p, m; m == 0 {
+			best, lowest = p, m
+			if m == 0 {
 				break
 			}
 		}
@@ -128,10 +130,12 @@ func (t *router) routeMixed(r *request) (source, target *replica) {
 		}
 		return nil
 	}
-	if source = forPrefill(t.main); source == nil {
+	source = forPrefill(t.main)
+	if source == nil {
 		source = forPrefill(t.mixed)
 	}
-	if target = forDecode(t.decode); target == nil {
+	target = forDecode(t.decode)
+	if target == nil {
 		target = forDecode(t.mixed)
 	}
 	if source == nil {

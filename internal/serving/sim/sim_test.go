@@ -181,7 +181,8 @@ func TestJumpingEqualsSingleStepping(t *testing.T) {
 		stepped, _ := New(config, workload, Observer{
 			Token: func(id int, _ time.Duration) { tokens[id]++ },
 			Ended: func(id int, o Outcome) {
-				if endings[id]++; o != jumped.Outcomes[id] {
+				endings[id]++
+				if o != jumped.Outcomes[id] {
 					t.Fatalf("request %d: stepped %+v, jumped %+v", id, o, jumped.Outcomes[id])
 				}
 				if want := workload.Requests.At(id).OutputTokens; o.Status == OK && tokens[id] != want {

@@ -158,7 +158,8 @@ func (s *Stage) addOutputs(r *pipeline.Result, verdictColumns []string) error {
 	case err != nil:
 		return err
 	case s.Measured:
-		if rows = rows.Only(verdictColumns...); len(rows.Columns()) == 0 {
+		rows = rows.Only(verdictColumns...)
+		if len(rows.Columns()) == 0 {
 			return nil
 		}
 	case rows.Len()*len(rows.Columns()) > maxCells && (!decides || rows.Len() > maxAnswerRows):

@@ -103,7 +103,8 @@ func (a *array) wait(ctx context.Context) error {
 			return ctx.Err()
 		case <-time.After(min(max(time.Since(started)/50, minPoll), maxPoll)):
 		}
-		if a.pending = slices.DeleteFunc(a.pending, a.batch.Done); len(a.pending) == 0 {
+		a.pending = slices.DeleteFunc(a.pending, a.batch.Done)
+		if len(a.pending) == 0 {
 			return nil
 		}
 		if poll%pollsPerQuery != 0 {
@@ -111,7 +112,8 @@ func (a *array) wait(ctx context.Context) error {
 		}
 		queued, err := a.queued()
 		if err != nil {
-			if queryFailures++; queryFailures == maxQueryFailures {
+			queryFailures++
+			if queryFailures == maxQueryFailures {
 				return err
 			}
 			continue

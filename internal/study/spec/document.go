@@ -184,7 +184,8 @@ func settle(params map[string]*Node, errs *Errors) *Scope {
 	}
 	total := 0
 	for _, name := range scope.Names() {
-		if total += scope.Lookup(name).weight; total > maxWeight {
+		total += scope.Lookup(name).weight
+		if total > maxWeight {
 			errs.Addf(params[name].Pos, "the parameters expand past the limit of %d MiB", maxWeight>>20)
 			return &Scope{}
 		}
@@ -204,7 +205,8 @@ func (r *reader) readHeader(root *Node, path string) {
 	}
 	if seed := root.Get("seed"); seed != nil {
 		var isInteger bool
-		if r.doc.Seed, isInteger = r.doc.Params.Substitute(seed, r.errs).Scalar.(int64); !isInteger {
+		r.doc.Seed, isInteger = r.doc.Params.Substitute(seed, r.errs).Scalar.(int64)
+		if !isInteger {
 			r.errs.Addf(seed.Pos, "seed: must be an integer")
 		}
 	}

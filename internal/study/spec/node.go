@@ -115,7 +115,8 @@ func (n *Node) child(step string) *Node {
 // At returns the node at a path such as "slo/request" or "inputs/0", or nil.
 func (n *Node) At(path string) *Node {
 	for _, step := range SplitPath(path) {
-		if n = n.child(step); n == nil {
+		n = n.child(step)
+		if n == nil {
 			return nil
 		}
 	}
@@ -126,7 +127,8 @@ func (n *Node) At(path string) *Node {
 func (n *Node) PosAt(path string) Pos {
 	pos := n.Pos
 	for _, step := range SplitPath(path) {
-		if n = n.child(step); n == nil {
+		n = n.child(step)
+		if n == nil {
 			break
 		}
 		if n.Pos.Line > 0 {

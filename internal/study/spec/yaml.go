@@ -141,7 +141,8 @@ func (c *converter) fields(y *yaml.Node, depth int) []Field {
 		}
 	}
 	for _, source := range merged {
-		if c.mergedFields += len(source.Fields); c.mergedFields > maxMergedFields {
+		c.mergedFields += len(source.Fields)
+		if c.mergedFields > maxMergedFields {
 			c.errs.Addf(Pos{c.file, 1, 1}, "<< merges more than the limit of %d keys", maxMergedFields)
 			break
 		}

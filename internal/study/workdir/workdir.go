@@ -43,7 +43,8 @@ func New(dir string) *Folder { return &Folder{dir: dir, inputs: map[string]bool{
 func (f *Folder) Path(name string) string { return filepath.Join(f.dir, filepath.FromSlash(name)) }
 
 func (f *Folder) claim(name string) error {
-	if name = path.Clean(name); f.inputs[name] {
+	name = path.Clean(name)
+	if f.inputs[name] {
 		return fmt.Errorf("two inputs are named %s", name)
 	}
 	f.inputs[name] = true

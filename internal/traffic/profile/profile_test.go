@@ -35,7 +35,8 @@ func TestEachLengthIsInItsBin(t *testing.T) {
 			total := l.Empty
 			for _, bin := range bins {
 				inside := slices.DeleteFunc(slices.Clone(values), func(v int64) bool { return float64(v) < bin.From || float64(v) >= bin.To })
-				if total += bin.Count; bin.Count != len(inside) {
+				total += bin.Count
+				if bin.Count != len(inside) {
 					t.Fatalf("%+v should count %v", bin, inside)
 				}
 			}

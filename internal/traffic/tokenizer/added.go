@@ -66,7 +66,8 @@ func (a *addedTokens) insert(content []byte, token *addedToken) {
 	var node int32
 	for _, b := range content {
 		edge := trieEdge{node, int32(b)}
-		if node = a.edges[edge]; node == 0 {
+		node = a.edges[edge]
+		if node == 0 {
 			node = int32(len(a.edges) + 1)
 			a.edges[edge] = node
 		}
@@ -78,7 +79,8 @@ func (a *addedTokens) insert(content []byte, token *addedToken) {
 func (a *addedTokens) longest(text []byte) (token *addedToken, length int) {
 	var node int32
 	for i, b := range text {
-		if node = a.edges[trieEdge{node, int32(b)}]; node == 0 {
+		node = a.edges[trieEdge{node, int32(b)}]
+		if node == 0 {
 			break
 		}
 		if found := a.tokens[node]; found != nil {

@@ -109,17 +109,20 @@ func Parse(data []byte) (*Tokenizer, error) {
 
 	t := new(Tokenizer)
 	var err error
-	if t.model, err = newModel(f.Model); err != nil {
+	t.model, err = newModel(f.Model)
+	if err != nil {
 		return nil, err
 	}
 	normalizers, preTokenizers := f.Normalizer.flatten(nil), f.PreTokenizer.flatten(nil)
 	if err = checkSteps(append(normalizers, preTokenizers...)); err != nil {
 		return nil, err
 	}
-	if t.normalizers, err = newNormalizers(normalizers); err != nil {
+	t.normalizers, err = newNormalizers(normalizers)
+	if err != nil {
 		return nil, err
 	}
-	if t.splitters, err = newSplitters(preTokenizers, t.model); err != nil {
+	t.splitters, err = newSplitters(preTokenizers, t.model)
+	if err != nil {
 		return nil, err
 	}
 	if err = t.addTokens(f.AddedTokens); err != nil {
@@ -156,7 +159,8 @@ func (t *Tokenizer) setSpecialTokens(processors []*step) error {
 		if p.Type != "TemplateProcessing" {
 			return unsupported("post-processor %q", p.Type)
 		}
-		if templates++; templates > 1 || len(p.Single) > maxSteps {
+		templates++
+		if templates > 1 || len(p.Single) > maxSteps {
 			return unsupported("more than one TemplateProcessing, or one of over %d parts", maxSteps)
 		}
 		side, texts := &t.prefix, 0

@@ -70,7 +70,8 @@ func newModel(f *modelFile) (*model, error) {
 		}
 	}
 	if f.UnknownToken != nil {
-		if m.unknown = m.id(*f.UnknownToken); m.unknown == noToken {
+		m.unknown = m.id(*f.UnknownToken)
+		if m.unknown == noToken {
 			return nil, fmt.Errorf("unk_token %q is not in the vocab", *f.UnknownToken)
 		}
 	}

@@ -92,7 +92,8 @@ func matchByCase(text []byte, digits int, contractions bool) int {
 			if c&upperish == 0 {
 				return end
 			}
-			if at += size; c != upper {
+			at += size
+			if c != upper {
 				end = at
 			}
 		}

@@ -49,7 +49,8 @@ func Converge(ctx context.Context, t *table.Table, rule ConvergenceRule) (Conver
 	for _, prefix := range prefixes {
 		whole := prefixes[len(prefixes)-1]
 		l, c, a := similarity(prefix.lengths, whole.lengths), similarity(prefix.cache, whole.cache), similarity(prefix.arrivals, whole.arrivals)
-		if streak++; l < rule.Tau || a < rule.Tau || c < rule.TauC || prefix.requests < minPrefixRequests {
+		streak++
+		if l < rule.Tau || a < rule.Tau || c < rule.TauC || prefix.requests < minPrefixRequests {
 			streak = 0
 		}
 		fraction := float64(prefix.requests) / float64(t.Len())
@@ -60,7 +61,8 @@ func Converge(ctx context.Context, t *table.Table, rule ConvergenceRule) (Conver
 			prefix.requests, fraction, t.Column(Arrival).Number(prefix.requests - 1), l, c, a, streak, prefix.requests == result.Requests,
 		}.record(rule))
 	}
-	if result.Checks = ConvergenceColumns(); len(records) > 0 {
+	result.Checks = ConvergenceColumns()
+	if len(records) > 0 {
 		result.Checks, err = table.FromRecords(records...)
 	}
 	return result, err

@@ -77,7 +77,8 @@ func Speedup(t *table.Table, factor float64) (*table.Table, error) {
 	}
 	scaled := make([]float64, len(arrivals))
 	for i, at := range arrivals {
-		if scaled[i] = at / factor; !(math.Abs(scaled[i]) <= math.MaxFloat64) {
+		scaled[i] = at / factor
+		if !(math.Abs(scaled[i]) <= math.MaxFloat64) {
 			return nil, fmt.Errorf("a speed-up of %g leaves no finite arrival time", factor)
 		}
 	}

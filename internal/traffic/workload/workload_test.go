@@ -85,7 +85,8 @@ func TestSharing(t *testing.T) {
 		`{"sessions": {"turns": 2, "think_time_s": 1}}`:         96.0 / (100 + 220),
 	} {
 		ratio, err := hitRatio(generate(t, options, nil))
-		if within(t, options, ratio, want, 0.01); err != nil {
+		within(t, options, ratio, want, 0.01)
+		if err != nil {
 			t.Error(err)
 		}
 	}

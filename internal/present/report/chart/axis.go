@@ -59,7 +59,8 @@ func (a Axis) fit(values []float64, snug bool) ruler {
 	}
 	low, high := slices.Min(values), slices.Max(values)
 	if a.Scale == Auto {
-		if a.Scale = Linear; low > 1/largest && high > logRatio*low {
+		a.Scale = Linear
+		if low > 1/largest && high > logRatio*low {
 			a.Scale = Log
 		}
 	}

@@ -70,7 +70,8 @@ func (c *Chart) HTML() (template.HTML, error) {
 			if s.Mark == Floor || !c.shows(p) {
 				continue
 			}
-			if xs, ys = append(xs, p.X), append(ys, p.Y); s.Mark == Bars {
+			xs, ys = append(xs, p.X), append(ys, p.Y)
+			if s.Mark == Bars {
 				xs, ys, bars = append(xs, p.ToX), append(ys, 0), true
 			}
 		}
@@ -84,7 +85,8 @@ func (c *Chart) HTML() (template.HTML, error) {
 		if l.Path == "" && l.Marks == nil {
 			continue
 		}
-		if d.Layers = append(d.Layers, l); l.Path != "" && s.Mark == Crosses {
+		d.Layers = append(d.Layers, l)
+		if l.Path != "" && s.Mark == Crosses {
 			s.Mark = "specks" // as a path draws them
 		}
 		if s.Name != "" && !slices.ContainsFunc(d.Legend, func(other Series) bool { return other.Name == s.Name }) {
