@@ -10,9 +10,12 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/studyrunner/studyrunner/internal/base/guard"
+	"github.com/studyrunner/studyrunner/internal/base/memlimit"
 	"github.com/studyrunner/studyrunner/internal/study/spec"
 	"github.com/studyrunner/studyrunner/pipeline"
 )
@@ -29,8 +32,13 @@ const (
 // ends before its first cycle, and a sweep with little live data collects less often.
 const ballastBytes = 8 << 20
 
+// memoryLimitDelay spares a short run the search for its memory limit.
+const memoryLimitDelay = 50 * time.Millisecond
+
 // Main runs the command that os.Args names, with these stage kinds, and exits with its status.
 func Main(kinds []pipeline.Kind) {
+	abortOnCrash()
+	time.AfterFunc(memoryLimitDelay, memlimit.Apply)
 	ballast := make([]byte, ballastBytes)
 	a := &app{stdout: os.Stdout, stderr: os.Stderr, kinds: kinds}
 	code := a.execute(context.Background(), os.Args[1:])
@@ -90,12 +98,13 @@ func (a *app) execute(ctx context.Context, args []string) int {
 func exitCode(err error) int {
 	_, badSpec := errors.AsType[*spec.Error](err)
 	_, badUsage := errors.AsType[usageError](err)
+	_, refused := errors.AsType[*guard.Refusal](err)
 	switch {
 	case err == nil:
 		return 0
 	case errors.Is(err, context.Canceled):
 		return exitInterrupted
-	case badSpec || badUsage:
+	case badSpec || badUsage || refused:
 		return exitUsage
 	case onlyFailedChecks(err):
 		return exitCheck

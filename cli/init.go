@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/studyrunner/studyrunner/internal/base/atomicfile"
+	"github.com/studyrunner/studyrunner/internal/base/guard"
 	"github.com/studyrunner/studyrunner/internal/format"
 	"github.com/studyrunner/studyrunner/internal/present/starter"
 )
@@ -26,8 +26,15 @@ func (a *app) initCommand() *cobra.Command {
 	options := addLoadFlags(cmd)
 	force := cmd.Flags().Bool("force", false, "replace "+starterFile+" if it exists")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if _, err := os.Lstat(starterFile); err == nil && !*force {
-			return usagef("%s exists; move it away, or pass --force to replace it", starterFile)
+		target := guard.Target{Path: starterFile, Role: guard.Spec, Force: *force, Remedy: "pass --force"}
+		target.UsedAs = func(path string) string {
+			if len(args) > 0 && sameFile(path, args[0]) {
+				return "the trace"
+			}
+			return ""
+		}
+		if err := target.Check(); err != nil {
+			return err
 		}
 		var trace *starter.Trace
 		if len(args) > 0 {
@@ -38,7 +45,7 @@ func (a *app) initCommand() *cobra.Command {
 		}
 		text, err := starter.Study(trace)
 		if err == nil {
-			err = atomicfile.WriteBytes(starterFile, text)
+			err = target.Write(text)
 		}
 		if err == nil {
 			a.sayf("Wrote %s. Put in your model, SLO and prices, or try it as it is:\n\n  runner run %[1]s\n  runner report %[1]s", starterFile)
@@ -46,6 +53,12 @@ func (a *app) initCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
 func (a *app) starterTrace(ctx context.Context, path string, options *format.Options) (*starter.Trace, error) {

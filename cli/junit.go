@@ -6,7 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/base/atomicfile"
+	"github.com/studyrunner/studyrunner/internal/base/escape"
+	"github.com/studyrunner/studyrunner/internal/base/guard"
 	"github.com/studyrunner/studyrunner/pipeline"
 )
 
@@ -36,6 +37,7 @@ type junitMessage struct {
 }
 
 func newJUnitMessage(text string) *junitMessage {
+	text = escape.Credentials(text) // an error may quote an option
 	summary, _, _ := strings.Cut(text, "\n")
 	return &junitMessage{summary, text}
 }
@@ -57,7 +59,19 @@ func (s *junitSuite) add(c junitCase, err error) {
 	s.Cases = append(s.Cases, c)
 }
 
-func writeJUnit(path, specPath string, outcome runOutcome) error {
+// junitPattern is how the runner's JUnit files start.
+const junitPattern = `\A<\?xml [^\n]*\n<testsuites>\n  <testsuite name="[^"]*\.ya?ml" tests="\d+" failures="\d+" errors="\d+" skipped="\d+">\n`
+
+// junitTarget takes a nil study if the spec did not load.
+func junitTarget(path string, study *pipeline.Study, force bool) guard.Target {
+	target := guard.Target{Path: path, Ours: guard.Unedited(junitPattern), Force: force, Remedy: "pass --force"}
+	if study != nil {
+		target.UsedAs = study.UsedAs
+	}
+	return target
+}
+
+func writeJUnit(target guard.Target, specPath string, outcome runOutcome) error {
 	suite := junitSuite{Name: specPath}
 	if outcome.results == nil {
 		suite.add(junitCase{Name: "spec", Class: "runner"}, outcome.err)
@@ -91,5 +105,5 @@ func writeJUnit(path, specPath string, outcome runOutcome) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.WriteBytes(path, []byte(xml.Header+string(text)+"\n"))
+	return target.Write(guard.WithChecksum([]byte(xml.Header + string(text) + "\n")))
 }

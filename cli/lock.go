@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/studyrunner/studyrunner/internal/base/guard"
 	"github.com/studyrunner/studyrunner/internal/study/lock"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/stages"
@@ -29,28 +31,49 @@ func (a *app) lockCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		path := lock.PathFor(args[0])
+		path := study.LockPath()
 		if *check {
 			return a.checkLockAgainstSpec(path, study)
 		}
 		if _, err := lock.Read(path); errors.Is(err, lock.ErrNewer) {
 			return usageError{err}
 		}
+		target := guard.Target{
+			Path: path, Role: guard.Lock, UsedAs: study.UsedAs, Force: f.options.Force, Remedy: "pass --force",
+			Ours: func(path string) bool { return guard.RoleOf(path) == guard.Lock },
+		}
+		if err := target.Check(); err != nil {
+			return err
+		}
 		results, err := a.runStudy(cmd.Context(), study, f)
 		if err != nil {
 			a.warnf("%s is not written.", path)
 			return err
 		}
-		record, err := lock.New(study, results, stages.VerdictColumns())
-		if err == nil {
-			err = record.Write(path)
+		if err := writeLock(target, study, results); err != nil {
+			return err
 		}
-		if err == nil {
-			a.warnf("Wrote %s", path)
-		}
-		return err
+		a.warnf("Wrote %s", path)
+		return nil
 	}
 	return cmd
+}
+
+func writeLock(target guard.Target, study *pipeline.Study, results []*pipeline.Result) error {
+	record, err := lock.New(study, results, stages.LockedMeasures())
+	if err != nil {
+		return err
+	}
+	for _, column := range slices.Sorted(maps.Keys(study.Lock.Figures)) {
+		if _, held := record.Tolerances[column]; !held {
+			return usagef("%s: lock.figures: no measured result has a figure %q", study.Path, column)
+		}
+	}
+	text, err := record.Encode()
+	if err != nil {
+		return err
+	}
+	return target.Write(text)
 }
 
 func readLock(path string) (*lock.Lock, error) {
@@ -76,22 +99,50 @@ func (a *app) checkLockAgainstSpec(path string, study *pipeline.Study) error {
 	return nil
 }
 
-// checkLocked compares a run with the lock: with all of it if whole, or else with the stages that ran.
-func (a *app) checkLocked(recorded *lock.Lock, study *pipeline.Study, results []*pipeline.Result, whole bool) error {
-	current, err := lock.New(study, results, stages.VerdictColumns())
-	if err == nil {
-		if !whole {
-			recorded = recorded.Only(current)
-		}
-		diff := lock.Compare(recorded, current, pipeline.Schemas(a.kinds))
-		if len(diff) == 0 {
-			a.warnf("The run matches %s.", lock.PathFor(study.Path))
-			return nil
-		}
-		err = pipeline.CheckFailed("The run differs from %s:\n%s", lock.PathFor(study.Path), diff.Text())
+// checkLocked compares a run with the lock, and says what came of that.
+func (a *app) checkLocked(recorded *lock.Lock, study *pipeline.Study, results []*pipeline.Result, f *runFlags) error {
+	verdict, err := a.compareWithLock(recorded, study, results, f)
+	if err != nil {
+		a.warnf("%v", err)
+		return reportedError{err}
 	}
-	a.warnf("%v", err)
-	return reportedError{err}
+	a.warnf("%s", verdict)
+	return nil
+}
+
+// compareWithLock takes all of the lock, or the named stages and what they need. The verdict says which.
+func (a *app) compareWithLock(recorded *lock.Lock, study *pipeline.Study, results []*pipeline.Result, f *runFlags) (string, error) {
+	path, locked := study.LockPath(), len(recorded.Stages)
+	if f.options.Only {
+		var err error
+		results, err = study.Survey(f.out, f.options.Targets...)
+		if err != nil {
+			return "", err
+		}
+		for _, r := range results {
+			if !r.Current || r.Manifest.Build != pipeline.Build() {
+				return "", pipeline.CheckFailed("The run cannot be checked against %s: --only left stage %s out of date (%s).", path, r.Name, describePlan(r))
+			}
+		}
+	}
+	current, err := lock.New(study, results, stages.LockedMeasures())
+	if err != nil {
+		return "", err
+	}
+	if len(f.options.Targets) > 0 {
+		recorded = recorded.Only(results)
+	}
+	if diff := lock.Compare(recorded, current, pipeline.Schemas(a.kinds)); len(diff) > 0 {
+		return "", pipeline.CheckFailed("The run differs from %s:\n%s", path, diff.Text())
+	}
+	verdict := "The run matches " + path
+	if len(recorded.Stages) < locked {
+		verdict += fmt.Sprintf(" in %d of its %d stages; the others were not checked", len(recorded.Stages), locked)
+	}
+	if unchecked := recorded.Unchecked(current); len(unchecked) > 0 {
+		verdict += fmt.Sprintf(". These measured figures were not checked, as the lock lacks them until 'runner lock' is run again: %s", strings.Join(unchecked, ", "))
+	}
+	return verdict + ".", nil
 }
 
 func (a *app) diffCommand() *cobra.Command {
@@ -112,7 +163,7 @@ With one argument, a spec, OLD is that spec's lock.`,
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 1 {
 			path := strings.TrimSuffix(args[0], ".lock")
-			args = []string{lock.PathFor(path), path}
+			args = []string{path + ".lock", path}
 		}
 		before, err := a.record(args[0], f)
 		if err != nil {
@@ -157,5 +208,5 @@ func (a *app) record(path string, f *studyFlags) (*lock.Lock, error) {
 			return nil, fmt.Errorf("stage %s has no current result (%s); run the study first", r.Name, describePlan(r))
 		}
 	}
-	return lock.New(study, results, stages.VerdictColumns())
+	return lock.New(study, results, stages.LockedMeasures())
 }

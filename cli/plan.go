@@ -42,6 +42,8 @@ func describePlan(r *pipeline.Result) string {
 		return "cached, and its check failed"
 	case r.Status == pipeline.Cached:
 		return string(r.Status)
+	case r.Status == pipeline.Waiting:
+		return fmt.Sprintf("%s: %s", r.Status, r.WaitsFor)
 	default:
 		return fmt.Sprintf("%s: %s", r.Status, r.Reason)
 	}

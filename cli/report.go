@@ -1,16 +1,17 @@
 package cli
 
 import (
-	"bufio"
-	"cmp"
-	"os"
+	"bytes"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/studyrunner/studyrunner/internal/base/atomicfile"
+	"github.com/studyrunner/studyrunner/internal/base/guard"
 	"github.com/studyrunner/studyrunner/internal/present/report"
 )
+
+// reportPattern is how the runner's reports start.
+const reportPattern = `\A<!doctype html>\n(?:<[^\n]*\n){1,8}<title>[^\n]* · Study Runner</title>`
 
 func (a *app) reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -22,6 +23,7 @@ func (a *app) reportCommand() *cobra.Command {
 	}
 	f := a.addStudyFlags(cmd)
 	format := addChoice(cmd, "format", "html writes a file and prints its path; markdown prints a summary", "html", "markdown")
+	force := cmd.Flags().Bool("force", false, "replace a "+guard.ReportName+" that the runner did not write, or that was edited")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		study, err := a.load(args[0], f)
 		if err != nil {
@@ -43,11 +45,13 @@ func (a *app) reportCommand() *cobra.Command {
 		if format.value == "markdown" {
 			return r.WriteMarkdown(a.stdout)
 		}
-		path := filepath.Join(study.Dir(f.out), "report.html")
-		err = atomicfile.Write(path, func(file *os.File) error {
-			page := bufio.NewWriter(file)
-			return cmp.Or(r.WriteHTML(cmd.Context(), page), page.Flush())
-		})
+		var page bytes.Buffer
+		if err := r.WriteHTML(cmd.Context(), &page); err != nil {
+			return err
+		}
+		path := filepath.Join(study.Dir(f.out), guard.ReportName)
+		target := guard.Target{Path: path, UsedAs: study.UsedAs, Ours: guard.Unedited(reportPattern), Force: *force, Remedy: "pass --force"}
+		err = target.Write(guard.WithChecksum(page.Bytes()))
 		if err == nil {
 			a.sayf("%s", path)
 		}

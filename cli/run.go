@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/studyrunner/studyrunner/internal/base/guard"
 	"github.com/studyrunner/studyrunner/internal/study/lock"
 	"github.com/studyrunner/studyrunner/internal/study/slurm"
 	"github.com/studyrunner/studyrunner/pipeline"
@@ -26,7 +27,7 @@ func (a *app) addRunFlags(cmd *cobra.Command) *runFlags {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.IntVarP(&f.options.Jobs, "jobs", "j", runtime.GOMAXPROCS(0), "most stages and units to run at once")
-	flags.BoolVar(&f.options.Force, "force", false, "recompute, or measure again, the named stages (all, if none is named)")
+	flags.BoolVar(&f.options.Force, "force", false, "recompute, or measure again, the named stages (all, if none is named); named ones may replace your files")
 	flags.BoolVar(&f.options.Reuse, "reuse", false, "use stored measurements of a server instead of measuring again")
 	flags.StringVar(&f.options.Measurements, "measurements", "", "`folder` for measurements (default: measurements, beside the spec)")
 	f.executor = addChoice(cmd, "executor", "where sweeps and matrix instances run", "local", "slurm")
@@ -73,10 +74,20 @@ func (a *app) runCommand() *cobra.Command {
 		if f.options.Only && len(f.options.Targets) == 0 {
 			return usagef("--only needs the names of the stages to run")
 		}
-		outcome := a.runAndCheck(cmd.Context(), args[0], f, *locked)
-		err := errors.Join(outcome.err, outcome.lockErr)
+		study, err := a.load(args[0], f.studyFlags)
+		report := junitTarget(*junit, study, f.options.Force)
+		if *junit != "" && !guard.IsStream(*junit) {
+			if refusal := report.Check(); refusal != nil {
+				return errors.Join(err, refusal)
+			}
+		}
+		outcome := runOutcome{err: err}
+		if err == nil {
+			outcome = a.runAndCheck(cmd.Context(), study, f, *locked)
+		}
+		err = errors.Join(outcome.err, outcome.lockErr)
 		if *junit != "" {
-			if writeErr := writeJUnit(*junit, args[0], outcome); writeErr != nil {
+			if writeErr := writeJUnit(report, args[0], outcome); writeErr != nil {
 				a.warnf("%v", writeErr)
 				err = errors.Join(err, reportedError{writeErr})
 			}
@@ -97,14 +108,11 @@ type runOutcome struct {
 	lockErr     error
 }
 
-func (a *app) runAndCheck(ctx context.Context, path string, f *runFlags, locked bool) runOutcome {
-	study, err := a.load(path, f.studyFlags)
-	if err != nil {
-		return runOutcome{err: err}
-	}
+func (a *app) runAndCheck(ctx context.Context, study *pipeline.Study, f *runFlags, locked bool) runOutcome {
 	var recorded *lock.Lock
 	if locked {
-		recorded, err = readLock(lock.PathFor(path))
+		var err error
+		recorded, err = readLock(study.LockPath())
 		if err != nil {
 			return runOutcome{err: err}
 		}
@@ -112,7 +120,7 @@ func (a *app) runAndCheck(ctx context.Context, path string, f *runFlags, locked 
 	var o runOutcome
 	o.results, o.err = a.runStudy(ctx, study, f)
 	if locked && (o.err == nil || onlyFailedChecks(o.err)) {
-		o.lockChecked, o.lockErr = true, a.checkLocked(recorded, study, o.results, len(f.options.Targets) == 0)
+		o.lockChecked, o.lockErr = true, a.checkLocked(recorded, study, o.results, f)
 	}
 	return o
 }

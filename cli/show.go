@@ -103,7 +103,7 @@ func (a *app) checkFreshness(r *pipeline.Result) error {
 	case r.Status == pipeline.Skipped:
 		a.warnf("warning: this is the last result of stage %s, which a run would now skip: %s", r.Name, r.Reason)
 	case r.Status == pipeline.Waiting:
-		a.warnf("warning: this is the last result of stage %s, which may be out of date because %s is", r.Name, r.Reason)
+		a.warnf("warning: this is the last result of stage %s, which may be out of date because %s is", r.Name, r.WaitsFor)
 	default:
 		a.warnf("warning: this is the last result of stage %s, which is out of date: %s", r.Name, r.Reason)
 	}

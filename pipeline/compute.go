@@ -13,8 +13,11 @@ import (
 
 // fetchOrCompute returns the task's entry: from the store, from a worker, or by running the stage here.
 func (t *task) fetchOrCompute(ctx context.Context) (e *entry, err error) {
-	t.resolution, err = t.resolve(t.run.store, func(upstream *Instance) []Port { return t.run.tasks[upstream].offer.Ports })
+	t.resolution, err = t.resolve(t.run.resolver, func(upstream *Instance) *Manifest { return t.run.tasks[upstream].provided })
 	if err != nil {
+		return nil, err
+	}
+	if err := t.addMissingReceipts(); err != nil {
 		return nil, err
 	}
 	if !t.forced && !t.IsLive() {
@@ -39,7 +42,7 @@ func (t *task) compute(ctx context.Context) (*entry, error) {
 	if err := t.loadInputs(env); err != nil {
 		return nil, err
 	}
-	e := &entry{Manifest: Manifest{Recipe: t.recipe, Build: Build()}}
+	e := &entry{Manifest: Manifest{Recipe: t.recipe, Build: Build()}, Receipts: true}
 	err := t.call(ctx, env)
 	if check, ok := errors.AsType[*CheckError](err); ok {
 		e.FailedCheck = check.Message

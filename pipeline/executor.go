@@ -36,13 +36,28 @@ type Batch struct {
 // gatherTime is how long instances that become ready one by one are collected into one batch.
 const gatherTime = 300 * time.Millisecond
 
+// FileSystemLag is how long a file that one machine wrote may stay hidden from another. NFS remembers that
+// a file was missing for up to a minute.
+const FileSystemLag = 2 * time.Minute
+
+// awaitVisible polls until visible holds, and reports whether it did within FileSystemLag.
+func awaitVisible(ctx context.Context, visible func() bool) bool {
+	const poll = 250 * time.Millisecond
+	for deadline := time.Now().Add(FileSystemLag); !visible(); time.Sleep(poll) {
+		if ctx.Err() != nil || time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
 func (t *task) runsRemotely() bool {
 	// A Live stage stays here, so that its instances take turns; its units still go out.
 	return t.run.remote != nil && !t.IsLive() && len(t.Matrix) > 0 && (t.ownMatrix || t.Kind.Heavy)
 }
 
 func (t *task) assignment() assignment {
-	a := assignment{Instance: t.Name, Recipe: t.recipe.digest(), Forced: t.forced, Inputs: map[string]*Manifest{}}
+	a := assignment{Instance: t.Name, Recipe: t.recipe.digest(), Program: t.recipe.Program, After: t.recipe.After, Forced: t.forced, Inputs: map[string]*Manifest{}}
 	for _, edge := range t.Edges {
 		for _, upstream := range edge.From {
 			offer := t.run.tasks[upstream].result.Manifest
@@ -55,7 +70,7 @@ func (t *task) assignment() assignment {
 	return a
 }
 
-// runUnitsRemotely deals the units out like cards, since neighbours in a grid cost about the same.
+// runUnitsRemotely assigns the units round-robin, since neighbours in a grid cost about the same.
 func (t *task) runUnitsRemotely(ctx context.Context, units []int, advance func(units int)) error {
 	elements := make([][]assignment, t.run.options.Executor.Elements(len(units), !t.IsLive()))
 	for i := range elements {
@@ -77,14 +92,14 @@ func (t *task) runUnitsRemotely(ctx context.Context, units []int, advance func(u
 }
 
 func (t *task) computeRemotely(ctx context.Context) (*entry, error) {
-	if err := <-t.run.remote.enqueue(t); err != nil {
-		return nil, errors.Join(err, ctx.Err())
+	got := <-t.run.remote.enqueue(t)
+	if got.err != nil {
+		return nil, errors.Join(got.err, ctx.Err())
 	}
-	e := readEntry(t.run.store, t.recipe.digest())
-	if e == nil {
-		return nil, errors.New("the worker finished, but its result is not in the store")
+	if got.entry == nil || !awaitVisible(ctx, func() bool { return got.entry.intact(t.run.store) }) {
+		return nil, errors.Join(errors.New("the worker finished, but its result is not in the store"), ctx.Err())
 	}
-	return e, nil
+	return got.entry, nil
 }
 
 // dispatcher turns a run's remote work into batches.
@@ -99,7 +114,13 @@ type dispatcher struct {
 
 type queued struct {
 	assignment assignment
-	done       chan error
+	done       chan reply
+}
+
+// reply is what came of an instance that was sent out.
+type reply struct {
+	entry *entry
+	err   error
 }
 
 func newDispatcher(ctx context.Context, r *run) *dispatcher {
@@ -109,8 +130,8 @@ func newDispatcher(ctx context.Context, r *run) *dispatcher {
 func (d *dispatcher) wait() { _ = d.group.Wait() }
 
 // enqueue adds an instance to its stage's next batch. The channel gives its outcome.
-func (d *dispatcher) enqueue(t *task) <-chan error {
-	item := queued{t.assignment(), make(chan error, 1)}
+func (d *dispatcher) enqueue(t *task) <-chan reply {
+	item := queued{t.assignment(), make(chan reply, 1)}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.waiting[t.StageName] == nil {
@@ -145,13 +166,13 @@ func (d *dispatcher) send(stage string, items []queued) {
 	err := d.execute(d.ctx, stage, elements, func(element int, outcomes []outcome) {
 		for position, o := range outcomes {
 			i := position*len(elements) + element
-			items[i].done <- o.err()
+			items[i].done <- reply{o.Entry, o.err()}
 			answered[i] = true
 		}
 	})
 	for i, item := range items {
 		if !answered[i] {
-			item.done <- err
+			item.done <- reply{err: err}
 		}
 	}
 }

@@ -23,11 +23,11 @@ type Manifest struct {
 
 // Port describes a table, or a set of files.
 type Port struct {
-	Name    string       `json:"name"`
-	Digest  store.Digest `json:"digest"` // of a table's values, or of the files' names and bytes
-	IsTable bool         `json:"table"`
-	Rows    int          `json:"rows"`
-	Subset  *Subset      `json:"subset,omitempty"` // set if the table has no file of its own
+	Name    string        `json:"name"`
+	Digest  store.Digest  `json:"digest"` // of a table's values, or of the files' names and bytes
+	IsTable bool          `json:"table"`
+	Rows    int           `json:"rows"`
+	Subset  *storedSubset `json:"subset,omitempty"` // set if the table has no file of its own
 }
 
 // File is an artefact: a port's table, one of a port's files, or a file beside the ports.
@@ -55,6 +55,8 @@ type entry struct {
 	Manifest
 	Seconds float64     `json:"seconds"`
 	Preview *table.Grid `json:"preview,omitempty"`
+	// Receipts is false in an entry from a runner that did not record where it delivered files.
+	Receipts bool `json:"receipts,omitempty"`
 }
 
 // Port returns the named port, or the zero Port.

@@ -171,18 +171,40 @@ func (p *Planner) File(option string) string {
 // Files declares files that the stage reads. The pipeline calls list when it needs the stage's key, and
 // hands the result to Run through [Env.Sources].
 func (p *Planner) Files(option string, list func() ([]Source, error)) {
-	p.instance.listings = append(p.instance.listings, listing{option, list})
+	p.instance.listings = append(p.instance.listings, listing{option: option, list: list})
 }
+
+// FilesIfAny is Files for those that the stage reads only if they happen to exist. They are in the key,
+// but not in the lock, since another machine may lack them.
+func (p *Planner) FilesIfAny(option string, list func() ([]Source, error)) {
+	p.instance.listings = append(p.instance.listings, listing{option: option, list: list, ifAny: true})
+}
+
+// Folder returns the folder that a relative path in the option starts from. It declares nothing.
+func (p *Planner) Folder(option string) string { return p.instance.node.At(option).Base }
+
+// IsOwnOutput reports whether path is the study's lock, or is delivered by a stage that this one does not
+// follow. A list function calls it, to keep such files out of a pattern's or a folder's.
+func (p *Planner) IsOwnOutput(path string) bool { return p.instance.isOwnOutput(path) }
+
+// Program declares that the stage runs the program of this name on PATH. Its content is in the key, but
+// not in the lock.
+func (p *Planner) Program(name string) { p.instance.program = name }
 
 // Ambient declares a value that the output depends on but that is no keyed option, such as an environment
 // variable that the option names. Only its digest is recorded.
 func (p *Planner) Ambient(option, value string) { p.instance.ambient[option] = value }
 
 // Deliver asks for a copy of the stage's file name to be kept at path, which comes from the option.
-// The name enters the key. The copy is restored when it is missing or differs, and never replaces a spec or a stage's source.
+// The name enters the key. The copy replaces only an earlier one that is unchanged, unless the stage has the
+// option overwrite set to true, and never a spec, a lock or a stage's source.
 func (p *Planner) Deliver(option, name, path string) {
 	p.instance.deliveries = append(p.instance.deliveries, delivery{option, name, path})
 	p.instance.ambient[option] += name + "\n"
+	if overwrite := p.instance.node.At("overwrite"); overwrite != nil {
+		p.instance.overwrites = overwrite.Scalar == true
+		p.Unkeyed("overwrite")
+	}
 }
 
 // Unkeyed leaves out of the key an option that cannot change the stage's output.
@@ -202,7 +224,8 @@ func (p *Planner) Seed() uint64 {
 }
 
 // Distinct puts the instance's matrix values in the key, for a stage whose output may vary from run to
-// run: then each value of a matrix of trials is a trial, and not a hit on the first.
+// run: then each value of a matrix of trials is a trial, and not a hit on the first. What the stage comes
+// after enters the key too, since that may have changed what it finds.
 func (p *Planner) Distinct() { p.instance.distinct = true }
 
 func splitReference(reference string) (stage, port string) {

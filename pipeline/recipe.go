@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/studyrunner/studyrunner/internal/base/parallel"
 	"github.com/studyrunner/studyrunner/internal/study/spec"
@@ -19,6 +21,8 @@ type Recipe struct {
 	Identity string                    `json:"identity,omitempty"`
 	Inputs   map[string][]InputDigest  `json:"inputs,omitempty"`  // by option
 	Sources  map[string][]SourceDigest `json:"sources,omitempty"` // by option
+	Program  store.Digest              `json:"program,omitempty"` // of one that is looked up on PATH
+	After    store.Digest              `json:"after,omitempty"`   // of the results that a distinct stage comes after
 }
 
 // InputDigest identifies what another stage gave.
@@ -44,10 +48,10 @@ func canonical(v any) []byte {
 
 func (r *Recipe) digest() store.Digest { return store.Sum(canonical(r)) }
 
-func (in *Instance) identity() string {
+func (in *Instance) identity(specTag store.Digest) string {
 	var parts []string
 	if in.IsLive() { // each has measurements of its own
-		parts = append(parts, in.study.Name, in.Name)
+		parts = append(parts, in.study.Name+string(specTag), in.Name)
 	} else if in.distinct {
 		parts = append(parts, matrixLabel(in.Matrix))
 	}
@@ -66,15 +70,74 @@ type resolution struct {
 	stamps  map[string]store.Stamp // by path
 }
 
-// resolve digests the instance's sources, and takes its inputs' digests from ports.
-func (in *Instance) resolve(s *store.Store, ports func(*Instance) []Port) (resolution, error) {
+// resolver makes the recipes of one run or survey.
+type resolver struct {
+	store    *store.Store
+	specTag  store.Digest
+	programs sync.Map // digests by name
+	results  sync.Map // digests by *Manifest
+}
+
+func newResolver(study *Study, s *store.Store) *resolver {
+	return &resolver{store: s, specTag: s.SpecTag(study.Name, study.Path)}
+}
+
+// memoised returns the digest that known has for key, or computes it.
+func memoised(known *sync.Map, key any, compute func() store.Digest) store.Digest {
+	digest, ok := known.Load(key)
+	if !ok {
+		digest, _ = known.LoadOrStore(key, compute())
+	}
+	return digest.(store.Digest)
+}
+
+// programDigest is "" for a program that is missing here; it may be on a cluster's nodes.
+func (r *resolver) programDigest(name string) store.Digest {
+	return memoised(&r.programs, name, func() store.Digest {
+		path, _ := exec.LookPath(name)
+		digest, _, _ := r.store.DigestFile(path)
+		return digest
+	})
+}
+
+func (r *resolver) afterDigest(after []*Instance, manifestOf func(*Instance) *Manifest) store.Digest {
+	var text []byte
+	for _, upstream := range after {
+		text = append(text, upstream.Name+"\n"...)
+		if m := manifestOf(upstream); m != nil {
+			text = append(text, memoised(&r.results, m, m.resultDigest)...)
+		}
+	}
+	return store.Sum(text)
+}
+
+// resultDigest covers what went into a stage and what came out.
+func (m *Manifest) resultDigest() store.Digest {
+	text := m.digest()
+	for _, port := range m.Ports {
+		text += port.Digest
+	}
+	return store.Sum([]byte(text))
+}
+
+// resolve digests the instance's sources, and takes its inputs' digests from their manifests, which may be nil.
+func (in *Instance) resolve(with *resolver, manifestOf func(*Instance) *Manifest) (resolution, error) {
 	r := resolution{
-		recipe:  Recipe{Settings: in.Settings(), Identity: in.identity(), Inputs: map[string][]InputDigest{}, Sources: map[string][]SourceDigest{}},
+		recipe:  Recipe{Settings: in.Settings(), Identity: in.identity(with.specTag), Inputs: map[string][]InputDigest{}, Sources: map[string][]SourceDigest{}},
 		sources: map[string][]Source{}, stamps: map[string]store.Stamp{},
+	}
+	if in.program != "" {
+		r.recipe.Program = with.programDigest(in.program)
+	}
+	if in.distinct && len(in.After) > 0 {
+		r.recipe.After = with.afterDigest(in.After, manifestOf)
 	}
 	for _, edge := range in.Edges {
 		for _, from := range edge.From {
-			input := InputDigest{Digest: findPort(ports(from), edge.Port).Digest}
+			var input InputDigest
+			if m := manifestOf(from); m != nil {
+				input.Digest = m.Port(edge.Port).Digest
+			}
 			if in.Kind.Gathers && len(from.Matrix) > 0 {
 				input.Matrix = encodeMatrix(from.Matrix)
 			}
@@ -85,7 +148,7 @@ func (in *Instance) resolve(s *store.Store, ports func(*Instance) []Port) (resol
 		r.recipe.Sources[option] = []SourceDigest{{Digest: store.Sum([]byte(value))}}
 	}
 	for _, l := range in.listings {
-		if err := r.addSources(s, l); err != nil {
+		if err := r.addSources(with.store, l); err != nil {
 			return r, in.sourceError(l.option, err)
 		}
 	}
@@ -94,7 +157,7 @@ func (in *Instance) resolve(s *store.Store, ports func(*Instance) []Port) (resol
 
 func (r *resolution) addSources(s *store.Store, l listing) error {
 	sources, err := l.list()
-	if err != nil {
+	if err != nil || l.ifAny && len(sources) == 0 {
 		return err
 	}
 	digests, stamps := make([]SourceDigest, len(sources)), make([]store.Stamp, len(sources))

@@ -25,9 +25,10 @@ const (
 // Result is an instance's state after a run or a survey.
 type Result struct {
 	*Instance
-	Status Status
-	Reason string // why it is Skipped, will run or is Waiting
-	Err    error  // why it Failed, or its *CheckError
+	Status   Status
+	Reason   string // why it is Skipped or will run
+	WaitsFor string // the stage upstream, if it is Waiting
+	Err      error  // why it Failed, or its *CheckError
 
 	// Manifest is nil if nothing is stored. After a survey it may be out of date: see Current.
 	Manifest *Manifest
@@ -56,7 +57,7 @@ func (r *Result) adopt(e *entry) {
 // Gather reads a port from the store.
 func (r *Result) Gather(port string) (Gathered, error) {
 	if r.Manifest == nil {
-		return Gathered{}, fmt.Errorf("stage %s has no stored result; run it first", r.Name)
+		return Gathered{}, fmt.Errorf("stage %s has not run, and has no stored result; run it first", r.Name)
 	}
 	g, err := r.Manifest.gather(r.store, port, nil)
 	if err != nil {

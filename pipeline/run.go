@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/studyrunner/studyrunner/internal/base/guard"
 	"github.com/studyrunner/studyrunner/internal/study/spec"
 	"github.com/studyrunner/studyrunner/internal/study/store"
 )
@@ -44,27 +45,35 @@ func (o Options) withDefaults(s *Study) Options {
 	return o
 }
 
-func storeDir(out string) string { return filepath.Join(out, ".store") }
+func storeDir(out string) string { return filepath.Join(out, guard.StoreName) }
 
 type run struct {
-	study   *Study
-	options Options
-	store   *store.Store
-	tasks   map[*Instance]*task
-	nonce   string // tells this run's uncacheable work from any other's
-	remote  *dispatcher
+	study    *Study
+	options  Options
+	store    *store.Store
+	resolver *resolver
+	tasks    map[*Instance]*task
+	nonce    string // tells this run's uncacheable work from any other's
+	remote   *dispatcher
 
 	slots    *semaphore.Weighted // --jobs
+	stages   *semaphore.Weighted // those that hold their inputs, even while only their units have slots
 	liveTurn *semaphore.Weighted
 	eventsMu sync.Mutex
-	guard    deliveryGuard
+
+	used                 usedFiles
+	residents            residents
+	filesWithoutReceipts func() map[kindFile]bool
 }
 
 func newRun(study *Study, options Options) *run {
-	return &run{
+	r := &run{
 		study: study, options: options, tasks: map[*Instance]*task{}, nonce: rand.Text(),
 		slots: semaphore.NewWeighted(int64(options.Jobs)), liveTurn: semaphore.NewWeighted(1),
+		stages: semaphore.NewWeighted(int64(options.Jobs)),
 	}
+	r.filesWithoutReceipts = sync.OnceValue(r.listFilesWithoutReceipts)
+	return r
 }
 
 // Run brings the targets up to date, and returns a result for each instance involved, in the study's
@@ -84,6 +93,7 @@ func (s *Study) Run(ctx context.Context, options Options) ([]*Result, error) {
 		return nil, fmt.Errorf("cannot open the store: %w", err)
 	}
 	defer r.store.Close()
+	r.resolver = newResolver(s, r.store)
 
 	group, groupCtx := errgroup.WithContext(ctx)
 	if options.Executor != nil {
@@ -134,7 +144,9 @@ func (r *run) selectTasks() ([]*task, error) {
 		}
 	}
 	for _, in := range targets {
-		r.tasks[in].storedOnly, r.tasks[in].forced = false, r.options.Force
+		t := r.tasks[in]
+		t.storedOnly, t.forced = false, r.options.Force
+		t.forcedByName = t.forced && len(r.options.Targets) > 0
 	}
 	return tasks, nil
 }

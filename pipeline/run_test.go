@@ -228,6 +228,11 @@ func TestDeliveries(t *testing.T) {
 	b.write("in.csv", "data")
 	b.expect(plain, "a:ran b:ran")
 	b.write("copy.csv", "edited")
+	if _, err := b.run(t.Context(), pipeline.Options{Force: true}); err == nil || !strings.Contains(err.Error(), "edited since") {
+		t.Errorf("got %v", err)
+	}
+	b.expectFile("copy.csv", "edited")
+	_ = os.Remove(b.path("copy.csv"))
 	b.expect(plain, "a:cached b:cached")
 	b.expectFile("copy.csv", "n\n4\n")
 
@@ -376,7 +381,7 @@ func TestLockHoldsWhenOnlyMeasuredFiguresMove(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		l, err := lock.New(study, results, nil)
+		l, err := lock.New(study, results, lock.Measures{})
 		if err != nil {
 			t.Fatal(err)
 		}

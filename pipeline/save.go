@@ -49,7 +49,7 @@ func (t *task) save(ctx context.Context, env *Env, e *entry) error {
 		e.Ports = append(e.Ports, port)
 	}
 	if e.FailedCheck == "" {
-		t.offerEarly(env, e.Manifest)
+		t.provideEarly(env, e.Manifest)
 	}
 	env.inputs = nil // their memory may go before the slow part
 
@@ -78,8 +78,8 @@ func (t *task) save(ctx context.Context, env *Env, e *entry) error {
 	return nil
 }
 
-// offerEarly hands dependants the tables in memory.
-func (t *task) offerEarly(env *Env, m Manifest) {
+// provideEarly hands dependants the tables in memory.
+func (t *task) provideEarly(env *Env, m Manifest) {
 	tables := maps.Clone(env.tables)
 	for port, subset := range env.subsets {
 		if t.isRead(port) {
@@ -88,7 +88,7 @@ func (t *task) offerEarly(env *Env, m Manifest) {
 	}
 	t.mu.Lock()
 	if t.readers > 0 {
-		t.tables = tables
+		t.tables, t.unsaved = tables, true
 	}
 	t.mu.Unlock()
 	m.Ports = slices.Clone(m.Ports)

@@ -73,9 +73,20 @@ func mapScalars(tree any, change func(scalar any) any) any {
 func withoutCredentials(scalar any) any {
 	text, _ := scalar.(string)
 	if public := escape.Credentials(text); public != text {
-		return fmt.Sprintf("%s (redacted, %s)", public, store.Sum([]byte(text)).Short())
+		return public + " " + Redacted(text)
 	}
 	return scalar
+}
+
+// Redacted returns a text that stands for a secret in a key, and does not reveal it.
+func Redacted(secret string) string {
+	return fmt.Sprintf("(redacted, %s)", store.Sum([]byte(secret)).Short())
+}
+
+// sameSecret reports whether an older record has in the clear what a newer one has redacted.
+func sameSecret(was, now json.RawMessage) bool {
+	var secret, shown string
+	return json.Unmarshal(was, &secret) == nil && json.Unmarshal(now, &shown) == nil && shown == Redacted(secret)
 }
 
 // withItsType tells 2.0 from 2, since they give columns of different types.
@@ -141,7 +152,7 @@ func valueChanges(prefix string, before, after map[string]json.RawMessage) []str
 		was, now := string(canonical(before[name])), string(canonical(after[name]))
 		var wasFields, nowFields map[string]json.RawMessage
 		switch {
-		case was == now:
+		case was == now || sameSecret(before[name], after[name]):
 		case json.Unmarshal(before[name], &wasFields) == nil && json.Unmarshal(after[name], &nowFields) == nil:
 			changes = append(changes, valueChanges(prefix+name+".", wasFields, nowFields)...)
 		default:

@@ -27,7 +27,7 @@ func TestNewOptionLeavesOlderResultsAndLocksCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	path := filepath.Join(dir, "study.yaml")
-	recorded, err := lock.Read(lock.PathFor(path))
+	recorded, err := lock.Read(path + ".lock")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -26,6 +26,7 @@ type Study struct {
 
 	sets    []string
 	schemas *spec.Schemas
+	writers map[string]*Instance // by the absolute path that they deliver
 }
 
 // Instance is a stage with one combination of its matrix's values.
@@ -56,6 +57,8 @@ type Instance struct {
 	deliveries []delivery
 	seeded     bool
 	distinct   bool
+	overwrites bool
+	program    string // to look up on PATH
 }
 
 // Edge is an option's reference to a port: of one instance, or of all that a stage gathers.
@@ -70,6 +73,7 @@ type Edge struct {
 type listing struct {
 	option string
 	list   func() ([]Source, error)
+	ifAny  bool // the files are not declared in the spec, and there may be none
 }
 
 type delivery struct{ option, name, path string }
@@ -214,8 +218,15 @@ func (s *Study) FindPort(reference string) ([]*Instance, string, error) {
 // Ports returns the names of the instance's ports.
 func (in *Instance) Ports() []string { return in.portNames }
 
-// ReadsFiles reports whether the instance has sources.
-func (in *Instance) ReadsFiles() bool { return len(in.listings) > 0 }
+// ReadsFiles reports whether the instance declares sources.
+func (in *Instance) ReadsFiles() bool {
+	return slices.ContainsFunc(in.listings, func(l listing) bool { return !l.ifAny })
+}
+
+// IsLocked reports whether a lock records the option's sources.
+func (in *Instance) IsLocked(option string) bool {
+	return !slices.ContainsFunc(in.listings, func(l listing) bool { return l.option == option && l.ifAny })
+}
 
 // MissingSources returns an error for each file that a stage would not find now.
 func (s *Study) MissingSources() []error {

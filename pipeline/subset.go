@@ -15,8 +15,8 @@ import (
 // Locks record such a subset's digest, so changing this changes them.
 const maxWrittenSubsetRows = 100_000
 
-// Subset says how to rebuild a port from the store when someone asks for it.
-type Subset struct {
+// storedSubset says how to rebuild a port from the store when someone asks for it.
+type storedSubset struct {
 	Whole store.Digest `json:"whole"` // a Parquet object
 	Mask  store.Digest `json:"mask"`  // an object with a bit for each of its rows
 }
@@ -66,7 +66,7 @@ func (t *task) isRead(port string) bool {
 }
 
 // saveSubset is called after the stage's own tables are in e.
-func (t *task) saveSubset(ctx context.Context, e *entry, s pendingSubset) (*Subset, error) {
+func (t *task) saveSubset(ctx context.Context, e *entry, s pendingSubset) (*storedSubset, error) {
 	whole := e.tableObject(Main)
 	if s.of != Main {
 		whole = t.inputObject(s.of)
@@ -79,14 +79,14 @@ func (t *task) saveSubset(ctx context.Context, e *entry, s pendingSubset) (*Subs
 		}
 	}
 	mask, err := t.put(ctx, func(w io.Writer) error { _, err := w.Write(s.mask); return err })
-	return &Subset{whole, mask}, err
+	return &storedSubset{whole, mask}, err
 }
 
 // inputObject returns the Parquet object of an input, once its stage has written it, or "".
 func (t *task) inputObject(option string) store.Digest {
 	edge := t.Edges[slices.IndexFunc(t.Edges, func(e Edge) bool { return e.Option == option })]
 	producer := t.run.tasks[edge.From[0]]
-	stored := producer.offer
+	stored := producer.provided
 	if t.assigned == nil {
 		<-producer.finished
 		stored = producer.result.Manifest
@@ -97,7 +97,7 @@ func (t *task) inputObject(option string) store.Digest {
 	return stored.tableObject(edge.Port)
 }
 
-func (s *Subset) read(from *store.Store) (*table.Table, error) {
+func (s *storedSubset) read(from *store.Store) (*table.Table, error) {
 	whole, err := readTable(from, s.Whole)
 	if err != nil {
 		return nil, err

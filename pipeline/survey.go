@@ -23,10 +23,11 @@ func (s *Study) Survey(out string, targets ...string) ([]*Result, error) {
 		return nil, err
 	}
 	needed, byInstance := ancestors(selected...), map[*Instance]*Result{}
+	with := newResolver(s, stored)
 	var results []*Result
 	for _, in := range s.Instances {
 		if needed[in] {
-			byInstance[in] = in.survey(stored, out, func(upstream *Instance) *Result { return byInstance[upstream] })
+			byInstance[in] = in.survey(with, out, func(upstream *Instance) *Result { return byInstance[upstream] })
 			results = append(results, byInstance[in])
 		}
 	}
@@ -49,15 +50,15 @@ func (r *Result) IsPublished() bool {
 	return last != nil && r.Manifest != nil && slices.Equal(last.Files, r.Manifest.Files)
 }
 
-// outlook is what a survey found upstream of an instance.
-type outlook struct {
+// upstreamState is what a survey found upstream of an instance.
+type upstreamState struct {
 	current  bool   // every result follows from the spec and data as they are, and passed its check
 	waitsFor string // a stage that is not simply cached
 	blocked  string // why a run would not get this far
 }
 
-func (in *Instance) lookUpstream(resultOf func(*Instance) *Result) outlook {
-	o := outlook{current: true}
+func (in *Instance) surveyUpstream(resultOf func(*Instance) *Result) upstreamState {
+	o := upstreamState{current: true}
 	for _, upstream := range in.Upstream() {
 		result := resultOf(upstream)
 		o.current = o.current && result.Current && result.Err == nil
@@ -73,16 +74,12 @@ func (in *Instance) lookUpstream(resultOf func(*Instance) *Result) outlook {
 	return o
 }
 
-func (in *Instance) survey(s *store.Store, out string, resultOf func(*Instance) *Result) *Result {
+func (in *Instance) survey(with *resolver, out string, resultOf func(*Instance) *Result) *Result {
+	s := with.store
 	r := &Result{Instance: in, Dir: in.dir(out), store: s}
-	upstream := in.lookUpstream(resultOf)
-	now, err := in.resolve(s, func(from *Instance) []Port {
-		if m := resultOf(from).Manifest; m != nil {
-			return m.Ports
-		}
-		return nil
-	})
-	r.adoptStored(&now.recipe, err == nil && upstream.current)
+	upstream := in.surveyUpstream(resultOf)
+	now, err := in.resolve(with, func(from *Instance) *Manifest { return resultOf(from).Manifest })
+	r.adoptStored(&now.recipe, err == nil && upstream.current, with.specTag)
 
 	r.Status = WillRun
 	switch {
@@ -106,7 +103,7 @@ func (in *Instance) survey(s *store.Store, out string, resultOf func(*Instance) 
 	switch {
 	case r.Reason != "":
 	case upstream.waitsFor != "":
-		r.Status, r.Reason = Waiting, upstream.waitsFor
+		r.Status, r.WaitsFor = Waiting, upstream.waitsFor
 	case !r.Current:
 		r.Reason = "it is no longer in the store"
 	default:
@@ -116,7 +113,7 @@ func (in *Instance) survey(s *store.Store, out string, resultOf func(*Instance) 
 }
 
 // adoptStored takes the result of the recipe, if that is known for certain, or else the stage's last result.
-func (r *Result) adoptStored(recipe *Recipe, certain bool) {
+func (r *Result) adoptStored(recipe *Recipe, certain bool, specTag store.Digest) {
 	if certain {
 		if e := readEntry(r.store, recipe.digest()); e != nil {
 			r.adopt(e)
@@ -125,15 +122,19 @@ func (r *Result) adoptStored(recipe *Recipe, certain bool) {
 		}
 	}
 	last := readPublished(r.Dir)
-	if last == nil {
+	if last == nil || last.Spec != specTag {
 		return
 	}
 	e := readEntry(r.store, last.digest())
 	r.adopt(cmp.Or(e, &entry{Manifest: *last.Manifest}))
 	if certain && e != nil && e.Build != Build() && e.Changes(recipe.Settings, r.study.schemas) == nil {
-		// An earlier runner filed it under another digest if the kind has gained an option since.
+		// An earlier runner filed it under another digest if the kind has gained an option since, or if it
+		// keyed neither the program nor what the stage comes after.
 		earlier := *recipe
 		earlier.Options = e.Options
+		if !e.Receipts {
+			earlier.Program, earlier.After = "", ""
+		}
 		r.Current = earlier.digest() == e.digest()
 	}
 }
@@ -152,6 +153,12 @@ func (in *Instance) changes(last *Recipe, now *resolution, inputsKnown bool) []s
 	changes := last.Changes(now.recipe.Settings, in.study.schemas)
 	if last.Identity != now.recipe.Identity {
 		changes = append(changes, fmt.Sprintf("names changed: %s → %s", last.Identity, now.recipe.Identity))
+	}
+	if last.Program != now.recipe.Program {
+		changes = append(changes, fmt.Sprintf("program %s changed", in.program))
+	}
+	if inputsKnown && last.After != now.recipe.After {
+		changes = append(changes, "what it comes after changed")
 	}
 	for _, option := range keysOfBoth(last.Sources, now.recipe.Sources) {
 		switch sources := now.sources[option]; {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -108,8 +109,17 @@ func (s *Sweep) fill(ctx context.Context, n int, missing []int, unit func(int) U
 	if err := s.packs.Flush(); err != nil { // workers may need what is memoised so far
 		return cannotWrite(err)
 	}
-	err := t.withoutSlot(func() error { return t.runUnitsRemotely(ctx, missing, advance) })
-	return errors.Join(err, s.packs.Refresh())
+	return t.withoutSlot(func() error {
+		err := t.runUnitsRemotely(ctx, missing, advance)
+		if err != nil {
+			return err
+		}
+		awaitVisible(ctx, func() bool { // Run reports a unit that never shows
+			err = s.packs.Refresh()
+			return err != nil || !slices.ContainsFunc(missing, func(i int) bool { return !s.packs.Has(unit(i).Key) })
+		})
+		return errors.Join(err, ctx.Err())
+	})
 }
 
 // compute runs units here. Only a running unit holds a --jobs slot.

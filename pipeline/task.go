@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,23 +14,26 @@ import (
 type task struct {
 	*Instance
 	resolution
-	run        *run
-	forced     bool
-	storedOnly bool        // --only leaves it out, so it gives what is stored
-	assigned   *assignment // in a worker, what it was sent to do
-	sweepCalls int
-	units      UnitCount
-	result     Result
+	run          *run
+	forced       bool
+	forcedByName bool        // and so may replace the user's files
+	storedOnly   bool        // --only leaves it out, so it gives what is stored
+	assigned     *assignment // in a worker, what it was sent to do
+	sweepCalls   int
+	units        UnitCount
+	result       Result
 
-	// Dependants may start once ready is closed, while the tables are still being written; offer is then
+	// Dependants may start once ready is closed, while the tables are still being written; provided is then
 	// set, or nil if the task did not succeed. result is final once finished is closed.
-	offer     *Manifest
+	provided  *Manifest
 	ready     chan struct{}
 	readyOnce sync.Once
 	finished  chan struct{}
 
 	mu      sync.Mutex
-	tables  map[string]*table.Table // in memory while there are readers
+	tables  map[string]*table.Table // in memory while there are readers, and room
+	unsaved bool                    // the tables are only in memory
+	saved   *Manifest               // unlike provided, it always has the tables' files
 	readers int
 }
 
@@ -67,7 +71,7 @@ func (t *task) measurements() Measurements {
 // release lets dependants go on, with m or, if it is nil, by skipping.
 func (t *task) release(m *Manifest) {
 	t.readyOnce.Do(func() {
-		t.offer = m
+		t.provided = m
 		close(t.ready)
 	})
 }
@@ -116,11 +120,18 @@ func (t *task) produce(ctx context.Context) error {
 		}
 		defer t.run.liveTurn.Release(1)
 	}
+	if t.run.remote == nil { // stages that wait for a cluster must all be able to submit
+		if err := t.run.stages.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer t.run.stages.Release(1)
+	}
 	return t.withSlot(ctx, func() error {
 		e, err := t.fetchOrCompute(ctx)
 		if err != nil {
 			return err
 		}
+		t.markSaved(&e.Manifest)
 		t.result.adopt(e)
 		t.result.Current, t.result.Units = true, t.units
 		return t.publish(&e.Manifest)
@@ -143,7 +154,7 @@ func (t *task) awaitUpstream() *task {
 			if t.run.remote != nil { // workers read the store
 				<-producer.finished
 			}
-			if producer.offer == nil {
+			if producer.provided == nil {
 				return producer
 			}
 		}
@@ -171,7 +182,7 @@ func (t *task) skip(ctx context.Context, blocker *task) error {
 
 // takeStored gives what the store has for the spec as it is or, failing that, the stage's last result.
 func (t *task) takeStored() {
-	t.result = *t.survey(t.run.store, t.run.options.Out, func(upstream *Instance) *Result {
+	t.result = *t.survey(t.run.resolver, t.run.options.Out, func(upstream *Instance) *Result {
 		producer := t.run.tasks[upstream]
 		<-producer.finished
 		return &producer.result
@@ -187,14 +198,16 @@ func (t *task) takeStored() {
 
 // read returns a port for a dependant, from memory if it can.
 func (t *task) read(port string) (Gathered, error) {
+	defer t.run.residents.update(t)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	g, err := t.offer.gather(t.run.store, port, t.tables[port])
+	g, err := cmp.Or(t.saved, t.provided).gather(t.run.store, port, t.tables[port])
 	g.Matrix, t.tables[port] = t.Matrix, g.Table
 	return g, err
 }
 
 func (t *task) doneReading() {
+	defer t.run.residents.update(t)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.readers--

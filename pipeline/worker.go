@@ -30,18 +30,20 @@ type ticket struct {
 
 // assignment is an instance to run whole or, if Sweep is set, some units of its Sweep-th sweep.
 type assignment struct {
-	Instance string
-	Recipe   store.Digest
-	Inputs   map[string]*Manifest // by instance
-	Forced   bool
-	Sweep    int
-	Units    []int
+	Instance       string
+	Recipe         store.Digest
+	Program, After store.Digest         // the parts of the recipe that only the sender can tell
+	Inputs         map[string]*Manifest // by instance
+	Forced         bool
+	Sweep          int
+	Units          []int
 }
 
 // Work does one element of the batch in dir, and leaves its outcome there. It changes the process's
 // working directory to that of the run that sent it. A stage's failure is an outcome, not an error.
 func Work(ctx context.Context, kinds []Kind, dir string, element int) error {
 	var tk ticket
+	awaitVisible(ctx, func() bool { return readJSON(ticketPath(dir, element), &tk) == nil })
 	if err := readJSON(ticketPath(dir, element), &tk); err != nil {
 		return err
 	}
@@ -51,7 +53,7 @@ func Work(ctx context.Context, kinds []Kind, dir string, element int) error {
 	}
 	outcomes := make([]outcome, len(tk.Assignments))
 	for i, a := range tk.Assignments {
-		outcomes[i] = outcomeOf(err)
+		outcomes[i] = outcomeOf(nil, err)
 		if err == nil {
 			outcomes[i] = outcomeOf(r.work(ctx, &a))
 		}
@@ -80,38 +82,46 @@ func (tk *ticket) open(ctx context.Context, kinds []Kind) (*run, error) {
 	r := newRun(study, Options{Out: tk.Out, Measurements: tk.Measurements, Reuse: tk.Reuse}.withDefaults(study))
 	r.nonce = tk.Nonce
 	r.store, err = store.Open(ctx, storeDir(tk.Out))
-	return r, err
+	if err != nil {
+		return nil, err
+	}
+	r.resolver = newResolver(study, r.store)
+	return r, nil
 }
 
-func (r *run) work(ctx context.Context, a *assignment) error {
+func (r *run) work(ctx context.Context, a *assignment) (*entry, error) {
 	errChanged := errors.New("the spec or its data changed while the job was queued; run again")
 	found, err := r.study.Find(a.Instance)
 	if err != nil {
-		return errChanged
+		return nil, errChanged
 	}
 	for _, edge := range found[0].Edges {
 		for _, upstream := range edge.From {
 			if a.Inputs[upstream.Name] == nil {
-				return errChanged
+				return nil, errChanged
 			}
-			r.addTask(upstream).offer = a.Inputs[upstream.Name]
+			r.addTask(upstream).provided = a.Inputs[upstream.Name]
 		}
 	}
 	t := r.addTask(found[0])
 	t.forced, t.assigned = a.Forced, a
-	t.resolution, err = t.resolve(r.store, func(upstream *Instance) []Port { return a.Inputs[upstream.Name].Ports })
+	t.resolution, err = t.resolve(r.resolver, func(upstream *Instance) *Manifest { return a.Inputs[upstream.Name] })
 	if err != nil {
-		return err
+		return nil, err
 	}
+	t.recipe.Program, t.recipe.After = a.Program, a.After
 	if t.recipe.digest() != a.Recipe {
-		return errChanged
+		return nil, errChanged
 	}
-	return t.withSlot(ctx, func() error {
-		if _, err := t.compute(ctx); !errors.Is(err, errUnitsDone) {
-			return err
-		}
-		return nil
+	var e *entry
+	err = t.withSlot(ctx, func() (err error) {
+		e, err = t.compute(ctx)
+		return err
 	})
+	if errors.Is(err, errUnitsDone) {
+		return nil, nil
+	}
+	return e, err
 }
 
 func ticketPath(dir string, element int) string {
@@ -130,20 +140,21 @@ func readJSON(path string, into any) error {
 	return json.Unmarshal(data, into)
 }
 
-// outcome is how an assignment ended; the zero value is success.
+// outcome is how an assignment ended; without a failure or an error, it is success.
 type outcome struct {
+	Entry     *entry      `json:"entry,omitempty"` // of an instance that ran whole; the store's may not show yet
 	Failure   string      `json:"failure,omitempty"`
 	SpecError *spec.Error `json:"spec_error,omitempty"`
 }
 
-func outcomeOf(err error) outcome {
+func outcomeOf(e *entry, err error) outcome {
 	if specErr, ok := errors.AsType[*spec.Error](err); ok {
 		return outcome{SpecError: specErr}
 	}
 	if err != nil {
 		return outcome{Failure: err.Error()}
 	}
-	return outcome{}
+	return outcome{Entry: e}
 }
 
 func (o outcome) err() error {

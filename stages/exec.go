@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/base/atomicfile"
+	"github.com/studyrunner/studyrunner/internal/base/mask"
 	"github.com/studyrunner/studyrunner/internal/format"
 	"github.com/studyrunner/studyrunner/internal/study/workdir"
 	"github.com/studyrunner/studyrunner/pipeline"
@@ -67,12 +68,20 @@ func (s *execStage) Plan(p *pipeline.Planner) {
 		source := pipeline.Source{Path: p.Path("command/0"), Label: program}
 		p.Files("command/0", func() ([]pipeline.Source, error) { return []pipeline.Source{source}, nil })
 		s.program, _ = filepath.Abs(source.Path)
+	} else {
+		p.Program(program)
 	}
 	for _, entry := range s.Inputs {
 		s.inputs = append(s.inputs, planExecInput(p, entry))
 	}
 	for _, entry := range s.Files {
 		s.inputs = append(s.inputs, planExecFile(p, entry))
+	}
+	s.planArguments(p)
+	for name, value := range s.Env {
+		if mask.IsCredential(name, value.String()) {
+			p.Redact(pipeline.Option("env", name), pipeline.Redacted(value.String()))
+		}
 	}
 	for i, output := range s.Outputs {
 		staysInside(p, pipeline.Option("outputs", strconv.Itoa(i)), output)
@@ -114,34 +123,6 @@ func planExecInput(p *pipeline.Planner, entry execEntry) execInput {
 	return in
 }
 
-func planExecFile(p *pipeline.Planner, entry execEntry) execInput {
-	in := execInput{pipeline.Option("files", entry.key), entry.name}
-	dir, written := p.PathParts(in.option)
-	if in.name == "" {
-		in.name = path.Clean(written)
-		if !filepath.IsLocal(in.name) {
-			in.name = path.Base(in.name)
-		}
-	}
-	p.Files(in.option, func() ([]pipeline.Source, error) { return filesUnder(filepath.Join(dir, written), in.name) })
-	staysInside(p, in.option, in.name)
-	return in
-}
-
-// filesUnder lists a file, or a folder's files, labelled with their names in the program's folder.
-func filesUnder(root, name string) (sources []pipeline.Source, err error) {
-	if info, err := os.Stat(root); err != nil || !info.IsDir() {
-		return []pipeline.Source{{Path: root, Label: name}}, err
-	}
-	err = fs.WalkDir(os.DirFS(root), ".", func(inner string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			sources = append(sources, pipeline.Source{Path: filepath.Join(root, inner), Label: path.Join(name, inner)})
-		}
-		return err
-	})
-	return sources, err
-}
-
 func tableWriter(name string) func(*table.Table, io.Writer) error {
 	return map[string]func(*table.Table, io.Writer) error{
 		".csv": (*table.Table).WriteCSV, ".json": (*table.Table).WriteJSON,
@@ -160,8 +141,18 @@ func (s *execStage) Run(ctx context.Context, env *pipeline.Env) error {
 			return err
 		}
 	}
-	if err := folder.Run(ctx, s.describeProgram()); err != nil {
+	args, err := s.placeCommand(folder, env)
+	if err != nil {
 		return err
+	}
+	program := s.describeProgram(args)
+	runErr := folder.Run(ctx, program)
+	masked, err := folder.MaskOutputs(program.Secrets) // a failed program's folder is kept too
+	if err := errors.Join(runErr, err); err != nil {
+		return err
+	}
+	for _, name := range masked {
+		env.Warnf("the program wrote a secret to %s; it is replaced by %s there", name, mask.Replacement)
 	}
 	outputs, err := folder.Outputs(s.Outputs)
 	if err != nil {
@@ -204,20 +195,16 @@ func (in execInput) place(folder *workdir.Folder, env *pipeline.Env) error {
 	return nil
 }
 
-func (s *execStage) describeProgram() workdir.Program {
+func (s *execStage) describeProgram(args []string) workdir.Program {
 	program := workdir.Program{
+		Args:    args,
 		Env:     workdir.Inherit(slices.Concat(s.PassEnv, s.SecretEnv)...),
 		Timeout: time.Duration(s.TimeoutS * float64(time.Second)),
-	}
-	for _, arg := range s.Command {
-		program.Args = append(program.Args, arg.String())
-	}
-	if s.program != "" {
-		program.Args[0] = s.program
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		program.Env = append(program.Env, name+"="+s.Env[name].String())
 	}
+	program.Secrets = append(mask.InEnvironment(program.Env), mask.InURLs(args...)...)
 	for _, name := range s.SecretEnv {
 		program.Secrets = append(program.Secrets, os.Getenv(name))
 	}

@@ -1,15 +1,13 @@
-// Command customkind shows how a Go program adds a stage kind of its own and runs a study:
+// Command customkind is the runner, with every command, and a stage kind of its own:
 //
-//	go run ./examples/customkind examples/customkind/study.yaml
+//	go run ./examples/customkind run examples/customkind/study.yaml
 package main
 
 import (
 	"context"
 	"fmt"
-	"io"
-	"log"
-	"os"
 
+	"github.com/studyrunner/studyrunner/cli"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 	"github.com/studyrunner/studyrunner/stages"
@@ -53,32 +51,9 @@ func (b *bill) Run(_ context.Context, env *pipeline.Env) error {
 	return nil
 }
 
-func run(ctx context.Context, spec, out string, w io.Writer) error {
-	kinds := append(stages.All(), pipeline.Kind{
+func main() {
+	cli.Main(append(stages.All(), pipeline.Kind{
 		Name: "bill", Schema: []byte(billSchema), Inputs: []string{"input"},
 		New: func() pipeline.Stage { return &bill{} },
-	})
-	study, err := pipeline.Load(spec, kinds)
-	if err != nil {
-		return err
-	}
-	results, err := study.Run(ctx, pipeline.Options{Out: out})
-	if err != nil {
-		return err
-	}
-	for _, result := range results {
-		for _, answer := range result.Manifest.Answers {
-			fmt.Fprintln(w, answer.Text)
-		}
-	}
-	return nil
-}
-
-func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: customkind SPEC")
-	}
-	if err := run(context.Background(), os.Args[1], pipeline.DefaultOut, os.Stdout); err != nil {
-		log.Fatal(err)
-	}
+	}))
 }

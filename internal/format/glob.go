@@ -10,6 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/studyrunner/studyrunner/internal/base/guard"
 	"github.com/studyrunner/studyrunner/internal/format/cell"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -24,6 +25,9 @@ type Match struct {
 
 // Pattern is a path with *, **, ?, [a-z], {a,b} or {name}; the last is a * whose text becomes a column.
 type Pattern struct {
+	// Skip, unless nil, names files that no wildcard matches. Nor does one match the runner's artefacts.
+	Skip func(path string) bool
+
 	text     string
 	base     string // the leading folders without any of those
 	glob     string // the rest, with * for each capture
@@ -101,12 +105,16 @@ func (p *Pattern) find(dir string) (matches []Match, areFolders bool, err error)
 	}
 	slices.Sort(names)
 	var folders []Match
+	outputs := guard.NewOutputFilter(p.text)
 	for _, name := range slices.Compact(names) {
 		captures, ok := p.capture(name)
 		if !ok || p.hides(name) {
 			continue
 		}
 		match := Match{filepath.Join(base, name), name, captures}
+		if outputs.Hides(match.Path) || p.Skip != nil && p.Skip(match.Path) {
+			continue
+		}
 		if info, err := os.Stat(match.Path); err == nil && info.IsDir() {
 			folders = append(folders, match)
 		} else {

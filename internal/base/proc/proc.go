@@ -49,6 +49,9 @@ func (c Command) Run(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	if errors.Is(err, exec.ErrWaitDelay) { // it succeeded, and only a child kept its output open
+		return nil
+	}
 	return err
 }
 

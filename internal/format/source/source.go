@@ -16,6 +16,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/studyrunner/studyrunner/internal/base/memlimit"
 )
 
 const (
@@ -36,6 +38,7 @@ type File struct {
 	stored     countingReader
 	size, read int64 // of the file as stored; of the text so far
 	compressed bool
+	values     int64 // about how many the text has had so far; counted only under a memory limit
 	screened   bool
 	close      func() error
 }
@@ -113,10 +116,15 @@ func (f *File) decompress(stored *bufio.Reader) (io.Reader, error) {
 func (f *File) Read(p []byte) (int, error) {
 	n, err := f.text.Read(p)
 	f.read += int64(n)
+	if f.compressed && memlimit.Bytes() != memlimit.None {
+		f.values += countValues(p[:n])
+	}
 	switch {
 	case f.read > FreeExpansionBytes && f.read > MaxExpansion*f.stored.count:
 		return n, Errorf(f.Path, 0, "the decompressed size is over the limit of %d times the file's; if the file is sound, decompress it first", MaxExpansion)
-	case !f.screened && f.read > screenAfterBytes && f.read > MaxExpansion*f.stored.count:
+	case f.values > 0 && !f.valuesFit(1):
+		return n, Errorf(f.Path, 0, "the decompressed table needs more memory than this process's limit of %d MiB; allow more, or load a part of it", memlimit.Bytes()>>20)
+	case !f.screened && f.read > screenAfterBytes && f.looksTooLarge():
 		f.screened = true
 		return n, cmp.Or(screen(f.Path), err)
 	case err == nil || errors.Is(err, io.EOF):
@@ -125,6 +133,11 @@ func (f *File) Read(p []byte) (int, error) {
 		return n, Errorf(f.Path, 0, "the compressed file is cut short or damaged: %w", err)
 	}
 	return n, plainError(f.Path, err)
+}
+
+func (f *File) looksTooLarge() bool {
+	// Readers reserve room for up to eight times what they have seen.
+	return f.read > MaxExpansion*f.stored.count || f.values > 0 && !f.valuesFit(1.0/8)
 }
 
 // screen reads a file that looks like a bomb and keeps nothing, so that it is refused before its rows take memory.

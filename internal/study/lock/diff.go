@@ -40,11 +40,18 @@ func CompareSpecs(before, after *Lock, schemas *spec.Schemas) Diff {
 	})
 }
 
-// Compare compares the specs and the results. Where the files lie does not count; their content does.
+// Compare compares the specs and the results. Where the files lie does not count, nor do their bytes if they
+// give the same tables. Measured figures count once they are past the tolerances of after.
 func Compare(before, after *Lock, schemas *spec.Schemas) Diff {
+	tolerances := map[string]Tolerance{}
+	maps.Copy(tolerances, before.Tolerances)
+	maps.Copy(tolerances, after.Tolerances)
 	return compare(before, after, schemas, func(was, now *Stage, d *StageDiff) {
+		sameTables := now.Outputs[pipeline.Main].Rows > 0 && maps.Equal(was.Outputs, now.Outputs)
 		for _, option := range keys(was.Files, now.Files) {
-			d.note("the data of "+spec.Label(option), was.Files[option].String(), now.Files[option].String())
+			if !sameTables {
+				d.note("the data of "+spec.Label(option), was.Files[option].String(), now.Files[option].String())
+			}
 		}
 		for _, option := range keys(was.Inputs, now.Inputs) {
 			if input := now.Inputs[option]; input.From == was.Inputs[option].From && input != was.Inputs[option] {
@@ -56,7 +63,7 @@ func Compare(before, after *Lock, schemas *spec.Schemas) Diff {
 		}
 		d.note("the check", cmp.Or(firstLine(was.FailedCheck), "passed"), cmp.Or(firstLine(now.FailedCheck), "passed"))
 		if was.recordsRows() && now.recordsRows() {
-			d.Figures = movedFigures(was.Rows, now.Rows)
+			d.Figures = movedFigures(pastTolerance(was, now, tolerances))
 		}
 	})
 }

@@ -11,7 +11,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/studyrunner/studyrunner/internal/base/atomicfile"
 	"github.com/studyrunner/studyrunner/internal/study/store"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -34,6 +33,8 @@ type Lock struct {
 	Format int               `json:"format"`
 	Study  string            `json:"study"`
 	Stages map[string]*Stage `json:"stages"` // by instance
+	// Tolerances has an entry for each column of the stages' Figures.
+	Tolerances map[string]Tolerance `json:"tolerances,omitempty"`
 }
 
 // Stage is the record of one instance.
@@ -44,10 +45,11 @@ type Stage struct {
 	Inputs  map[string]Input  `json:"inputs,omitempty"` // by option
 	Outputs map[string]Output `json:"outputs,omitempty"`
 	// Measured is set for a live stage and all that follows from one. Their figures vary from run to run,
-	// so there are no Outputs, and Rows holds only verdicts.
+	// so there are no Outputs, Rows holds only verdicts, and Figures those that are held to a tolerance.
 	Measured    bool   `json:"measured,omitempty"`
 	FailedCheck string `json:"failed_check,omitempty"`
 	Rows        []Row  `json:"rows,omitempty"`
+	Figures     []Row  `json:"figures,omitempty"`
 }
 
 // Files identifies what an option read: a file by its digest, or several by a digest of theirs.
@@ -71,12 +73,9 @@ type Output struct {
 // Row is a row of a stage's main table, without its nulls.
 type Row map[string]table.Value
 
-// PathFor returns where a spec's lock lies.
-func PathFor(spec string) string { return spec + ".lock" }
-
 // OfSpec returns the part of a lock that needs no data.
 func OfSpec(study *pipeline.Study) *Lock {
-	l := &Lock{Format: Format, Study: study.Name, Stages: map[string]*Stage{}}
+	l := &Lock{Format: Format, Study: study.Name, Stages: map[string]*Stage{}, Tolerances: map[string]Tolerance{}}
 	for _, in := range study.Instances {
 		stage := &Stage{Settings: in.Settings(), Paths: in.PathOptions(), Inputs: map[string]Input{}, Measured: in.IsLive()}
 		stage.SeedName = "" // it is the stage's own name
@@ -95,8 +94,8 @@ func (l *Lock) mayReadMeasuredFiles(in *pipeline.Instance) bool {
 	return in.ReadsFiles() && slices.ContainsFunc(in.After, func(before *pipeline.Instance) bool { return l.Stages[before.Name].Measured })
 }
 
-// New returns the record of the current results. Of measured tables it keeps the verdict columns.
-func New(study *pipeline.Study, results []*pipeline.Result, verdictColumns []string) (*Lock, error) {
+// New returns the record of the current results. Of measured tables it keeps what measures names.
+func New(study *pipeline.Study, results []*pipeline.Result, measures Measures) (*Lock, error) {
 	l := OfSpec(study)
 	current := map[string]*Stage{}
 	for _, r := range results {
@@ -105,7 +104,7 @@ func New(study *pipeline.Study, results []*pipeline.Result, verdictColumns []str
 		}
 		stage := l.Stages[r.Name]
 		stage.addInputs(r, l)
-		if err := stage.addOutputs(r, verdictColumns); err != nil {
+		if err := stage.addOutputs(r, measures.Verdicts, func(rows *table.Table) []Row { return l.figuresOf(rows, measures, study.Lock) }); err != nil {
 			return nil, err
 		}
 		current[r.Name] = stage
@@ -118,6 +117,9 @@ func (s *Stage) addInputs(r *pipeline.Result, l *Lock) {
 	if !l.mayReadMeasuredFiles(r.Instance) {
 		s.Files = map[string]Files{}
 		for option, sources := range r.Manifest.Sources {
+			if !r.IsLocked(option) {
+				continue
+			}
 			s.Files[option] = Files{len(sources), combined(sources, func(s pipeline.SourceDigest) store.Digest { return s.Digest })}
 		}
 	}
@@ -141,7 +143,7 @@ func combined[T any](items []T, digest func(T) store.Digest) store.Digest {
 	return store.Sum(all)
 }
 
-func (s *Stage) addOutputs(r *pipeline.Result, verdictColumns []string) error {
+func (s *Stage) addOutputs(r *pipeline.Result, verdictColumns []string, figuresOf func(*table.Table) []Row) error {
 	s.FailedCheck = r.Manifest.FailedCheck
 	if !s.Measured {
 		s.Outputs = map[string]Output{}
@@ -158,6 +160,7 @@ func (s *Stage) addOutputs(r *pipeline.Result, verdictColumns []string) error {
 	case err != nil:
 		return err
 	case s.Measured:
+		s.Figures = figuresOf(rows)
 		rows = rows.Only(verdictColumns...)
 		if len(rows.Columns()) == 0 {
 			return nil
@@ -185,11 +188,16 @@ func recordable(v table.Value) table.Value {
 	return v
 }
 
-// Only returns the lock with just the stages that other has.
-func (l *Lock) Only(other *Lock) *Lock {
-	stages := maps.Clone(l.Stages)
-	maps.DeleteFunc(stages, func(name string, _ *Stage) bool { return other.Stages[name] == nil })
-	return &Lock{l.Format, l.Study, stages}
+// Only returns the lock with just the stages of the results.
+func (l *Lock) Only(results []*pipeline.Result) *Lock {
+	part := *l
+	part.Stages = map[string]*Stage{}
+	for _, r := range results {
+		if stage := l.Stages[r.Name]; stage != nil {
+			part.Stages[r.Name] = stage
+		}
+	}
+	return &part
 }
 
 // Read reads a lock file.
@@ -214,12 +222,12 @@ func Read(path string) (*Lock, error) {
 	return &l, nil
 }
 
-// Write writes the lock with one value to a line, so that a pull request shows what moved.
-func (l *Lock) Write(path string) error {
-	return atomicfile.Write(path, func(f *os.File) error {
-		encoder := json.NewEncoder(f)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(l)
-	})
+// Encode returns the lock with one value to a line, so that a pull request shows what moved.
+func (l *Lock) Encode() ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(l)
+	return text.Bytes(), err
 }

@@ -1,7 +1,8 @@
 // Package slurm runs a pipeline's batches as Slurm job arrays, over a shared file system.
 //
-// The store, not Slurm, says whether an element is done. One that has left the queue without an outcome
-// was lost, to a time limit, a failed node or preemption, and is submitted again.
+// The store, not Slurm, says whether an element is done. One that has ended without an outcome was lost,
+// to a time limit, a failed node or preemption, and is submitted again. Unless Slurm says that it failed,
+// its outcome is first given time to show.
 package slurm
 
 import (
@@ -67,15 +68,47 @@ func (e *Executor) Elements(pieces int, light bool) int {
 type array struct {
 	*Executor
 	batch   pipeline.Batch
-	jobs    []string
+	jobs    []job
 	pending []int
 	tries   map[int]int
-	absent  map[int]bool // out of the queue at the last query; a shared file system may lag behind
+	jobOf   map[int]job       // of each element's last try
+	ended   map[int]time.Time // when an element was first seen to be neither waiting nor running
+}
+
+// job is a submitted array. cluster is set if sbatch was given --clusters.
+type job struct{ id, cluster string }
+
+// command returns the start of a command that is about the job's cluster.
+func (j job) command(program string) []string {
+	if j.cluster == "" {
+		return []string{program}
+	}
+	return []string{program, "--clusters=" + j.cluster}
+}
+
+// state is what Slurm says of an element.
+type state int
+
+const (
+	completed state = iota // or forgotten
+	active
+	failed
+)
+
+func parseState(text string) state {
+	switch text {
+	case "COMPLETED":
+		return completed
+	case "BOOT_FAIL", "CANCELLED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT":
+		return failed
+	default:
+		return active
+	}
 }
 
 // Execute submits the batch and waits for it. It leaves no job behind.
 func (e *Executor) Execute(ctx context.Context, batch pipeline.Batch) (err error) {
-	a := &array{Executor: e, batch: batch, tries: map[int]int{}}
+	a := &array{Executor: e, batch: batch, tries: map[int]int{}, jobOf: map[int]job{}, ended: map[int]time.Time{}}
 	for element := range batch.Elements {
 		a.pending = append(a.pending, element)
 	}
@@ -83,10 +116,8 @@ func (e *Executor) Execute(ctx context.Context, batch pipeline.Batch) (err error
 		return err
 	}
 	defer func() {
-		if err != nil && len(a.jobs) > 0 {
-			if _, cancelErr := command(nil, append([]string{"scancel"}, a.jobs...)...); cancelErr != nil {
-				a.logf("could not cancel Slurm job %s: %v", strings.Join(a.jobs, ", "), cancelErr)
-			}
+		if err != nil {
+			a.cancel()
 		}
 	}()
 	if err := a.submit(a.pending); err != nil {
@@ -110,7 +141,7 @@ func (a *array) wait(ctx context.Context) error {
 		if poll%pollsPerQuery != 0 {
 			continue
 		}
-		queued, err := a.queued()
+		states, err := a.states()
 		if err != nil {
 			queryFailures++
 			if queryFailures == maxQueryFailures {
@@ -119,29 +150,38 @@ func (a *array) wait(ctx context.Context) error {
 			continue
 		}
 		queryFailures = 0
-		if err := a.resubmitLost(queued); err != nil {
+		if err := a.resubmitLost(states); err != nil {
 			return err
 		}
 	}
 }
 
-func (a *array) resubmitLost(queued map[int]bool) error {
+func (a *array) cancel() {
+	for _, j := range a.jobs {
+		if _, err := command(nil, append(j.command("scancel"), j.id)...); err != nil {
+			a.logf("could not cancel Slurm job %s: %v", j.id, err)
+		}
+	}
+}
+
+func (a *array) resubmitLost(states map[int]state) error {
 	var lost []int
-	absent := map[int]bool{}
 	for _, element := range a.pending {
+		ended, seen := a.ended[element]
 		switch {
-		case queued[element]:
-		case !a.absent[element]:
-			absent[element] = true
+		case states[element] == active:
+			delete(a.ended, element)
+		case !seen:
+			a.ended[element] = time.Now()
+		case states[element] == completed && time.Since(ended) < pipeline.FileSystemLag:
 		case a.tries[element] > a.Retries:
 			log := filepath.Join(a.batch.Dir, strconv.Itoa(element)+".log")
 			return fmt.Errorf("element %d of Slurm job %s ended %d times without a result; %s ends with:\n%s",
-				element, a.jobs[0], a.tries[element], log, proc.Tail(log, 10))
+				element, a.jobs[0].id, a.tries[element], log, proc.Tail(log, 10))
 		default:
 			lost = append(lost, element)
 		}
 	}
-	a.absent = absent
 	if len(lost) == 0 {
 		return nil
 	}
@@ -178,24 +218,39 @@ func (a *array) submit(elements []int) error {
 	if err != nil {
 		return err
 	}
-	job, _, _ := strings.Cut(output[strings.LastIndex(output, "\n")+1:], ";") // after any warnings: "id" or "id;cluster"
-	a.jobs = append(a.jobs, job)
-	a.logf("%s: Slurm job %s has %s", a.batch.Name, job, english.Plural(len(elements), "element", ""))
+	id, cluster, _ := strings.Cut(output[strings.LastIndex(output, "\n")+1:], ";") // after any warnings: "id" or "id;cluster"
+	a.jobs = append(a.jobs, job{id, cluster})
+	for _, element := range elements {
+		a.jobOf[element] = job{id, cluster}
+		delete(a.ended, element)
+	}
+	a.logf("%s: Slurm job %s has %s", a.batch.Name, id, english.Plural(len(elements), "element", ""))
 	return nil
 }
 
-// queued returns the elements that are waiting or running.
-func (a *array) queued() (map[int]bool, error) {
-	// Asking by job id would be an error once Slurm has forgotten the job.
-	output, err := command(nil, "squeue", "--noheader", "--all", "--array", "--user="+strconv.Itoa(os.Getuid()), "--format=%F %K")
-	queued := map[int]bool{}
-	for line := range strings.Lines(output) {
-		job, index, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if element, err := strconv.Atoi(index); err == nil && slices.Contains(a.jobs, job) {
-			queued[element] = true
+// states returns what Slurm knows of each element's last try.
+func (a *array) states() (map[int]state, error) {
+	states, asked := map[int]state{}, map[string]bool{}
+	for _, j := range a.jobs {
+		if asked[j.cluster] {
+			continue
+		}
+		asked[j.cluster] = true
+		// Asking by job id would be an error once Slurm has forgotten the job.
+		output, err := command(nil, append(j.command("squeue"),
+			"--noheader", "--all", "--array", "--states=all", "--user="+strconv.Itoa(os.Getuid()), "--format=%F %K %T")...)
+		if err != nil {
+			return nil, err
+		}
+		for line := range strings.Lines(output) {
+			id, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+			index, text, _ := strings.Cut(rest, " ")
+			if element, err := strconv.Atoi(index); err == nil && a.jobOf[element] == (job{id, j.cluster}) {
+				states[element] = parseState(text)
+			}
 		}
 	}
-	return queued, err
+	return states, nil
 }
 
 func (a *array) logf(format string, args ...any) {

@@ -23,6 +23,7 @@ type Document struct {
 	Name        string
 	Description string
 	Seed        int64
+	Lock        LockPolicy
 	Params      *Scope
 	Stages      []Field // as written, included ones first; parameters are not yet put in
 	Files       []File  // the spec, then what it includes
@@ -197,6 +198,7 @@ func settle(params map[string]*Node, errs *Errors) *Scope {
 func (r *reader) readHeader(root *Node, path string) {
 	r.doc.Name = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 	r.doc.Description = root.Get("description").Text()
+	r.doc.Lock = readLockPolicy(root.Get("lock"))
 	if name := root.Get("name"); name != nil {
 		r.doc.Name = r.doc.Params.Substitute(name, r.errs).Text()
 	}

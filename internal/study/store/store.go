@@ -41,6 +41,9 @@ const (
 	packsDir   = "packs"
 	stampsDir  = "stamps"
 	tempDir    = "tmp"
+	// These two hold a few bytes for each file or study, and gc leaves them.
+	receiptsDir = "receipts"
+	studiesDir  = "studies"
 )
 
 const (

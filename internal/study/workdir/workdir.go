@@ -2,7 +2,6 @@
 package workdir
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,29 +10,26 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/studyrunner/studyrunner/internal/base/atomicfile"
+	"github.com/studyrunner/studyrunner/internal/base/mask"
 	"github.com/studyrunner/studyrunner/internal/base/proc"
 )
 
 // LogName is the file in the folder that takes the program's output and errors.
 const LogName = "exec.log"
 
-const (
-	tailLines = 15
-	// maxCopiedBytes is about what can be copied in the time that an interpreter takes to start.
-	maxCopiedBytes = 16 << 20
-)
+const tailLines = 15
 
 // Folder is a program's working folder. Names in it are relative paths with forward slashes.
 type Folder struct {
-	dir    string
-	inputs map[string]bool
+	dir       string
+	inputs    map[string]bool
+	arguments []argument
 }
 
 // New returns a Folder in an empty directory.
@@ -59,25 +55,6 @@ func (f *Folder) Write(name string, write func(*os.File) error) error {
 	return atomicfile.Write(f.Path(name), write)
 }
 
-// Add adds a copy of a file as an input, so that the program cannot change the original. A large one is
-// linked instead, except on Windows, where links need privileges.
-func (f *Folder) Add(name, source string) error {
-	info, err := os.Stat(source)
-	if err != nil {
-		return err
-	}
-	if info.Size() <= maxCopiedBytes || runtime.GOOS == "windows" {
-		return f.Write(name, func(file *os.File) error {
-			return errors.Join(atomicfile.CopyOf(source)(file), file.Chmod(info.Mode().Perm()))
-		})
-	}
-	source, err = filepath.Abs(source)
-	if err := errors.Join(err, f.claim(name), os.MkdirAll(filepath.Dir(f.Path(name)), 0o777)); err != nil {
-		return err
-	}
-	return os.Symlink(source, f.Path(name))
-}
-
 // Program is what to run in a Folder.
 type Program struct {
 	Args    []string
@@ -94,12 +71,21 @@ func (f *Folder) Run(ctx context.Context, p Program) error {
 	}
 	limited, cancel := context.WithTimeoutCause(ctx, p.Timeout, fmt.Errorf("stopped at the time limit of %v (timeout_s)", p.Timeout))
 	defer cancel()
-	err = proc.Command{Args: p.Args, Dir: f.dir, Env: append(basicEnv(), p.Env...), Output: log, Grace: proc.QuickGrace}.Run(limited)
-	if logErr := errors.Join(log.Close(), mask(log.Name(), p.Secrets)); logErr != nil {
+	command := proc.Command{Args: p.Args, Dir: f.dir, Env: append(basicEnv(), p.Env...), Output: log, Grace: proc.QuickGrace}
+	secrets := slices.Concat(p.Secrets, mask.Queries(p.Args...), mask.Queries(p.Env...))
+	masker := mask.NewWriter(log, secrets)
+	if len(secrets) > 0 {
+		command.Output = masker
+	}
+	err = command.Run(limited)
+	if logErr := errors.Join(masker.Close(), log.Close()); logErr != nil {
 		return logErr
 	}
-	if err == nil || ctx.Err() != nil {
+	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if err == nil {
+		return f.checkArguments()
 	}
 	if tail := proc.Tail(log.Name(), tailLines); tail != "" {
 		return fmt.Errorf("%s: %w; its log, %s, ends with:\n%s", filepath.Base(p.Args[0]), err, log.Name(), tail)
@@ -123,20 +109,10 @@ func Inherit(names ...string) []string {
 	return env
 }
 
-func mask(path string, secrets []string) error {
-	if len(secrets) == 0 {
-		return nil
-	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	for _, secret := range secrets {
-		if secret != "" {
-			text = bytes.ReplaceAll(text, []byte(secret), []byte("***"))
-		}
-	}
-	return atomicfile.WriteBytes(path, text)
+// Matches reports whether name is the path or glob, or lies in a folder that is.
+func Matches(pattern, name string) bool {
+	clean := path.Clean(pattern)
+	return name == clean || doublestar.MatchUnvalidated(clean, name) || doublestar.MatchUnvalidated(clean+"/**", name)
 }
 
 // Outputs returns, sorted, the files that the program wrote and that match a pattern, or all of them for nil.
@@ -153,9 +129,9 @@ func (f *Folder) Outputs(patterns []string) ([]string, error) {
 	}
 	var kept []string
 	for _, pattern := range patterns {
-		before, clean := len(kept), path.Clean(pattern)
+		before := len(kept)
 		for _, name := range written {
-			if name == clean || doublestar.MatchUnvalidated(clean, name) || doublestar.MatchUnvalidated(clean+"/**", name) {
+			if Matches(pattern, name) {
 				kept = append(kept, name)
 			}
 		}

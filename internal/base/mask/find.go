@@ -1,0 +1,78 @@
+package mask
+
+import (
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+)
+
+var (
+	credentialName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)^key$|(^|[_-])(token|secret|password|passwd|credentials?|(api|access|private|secret)[_-]?key|auth|authorization|sig|signature)$`)
+	})
+	urlText = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\w+://[^\s"']+`) })
+)
+
+// IsCredential reports whether a variable looks like one, as HF_TOKEN and OPENAI_API_KEY do. A path
+// or a tokenizer's special token does not.
+func IsCredential(name, value string) bool {
+	return len(value) >= MinLength && !strings.ContainsAny(value[:1], "/<[") && credentialName().MatchString(name)
+}
+
+// InEnvironment returns the secrets among NAME=value pairs: credentials, and those of [InURLs].
+func InEnvironment(env []string) []string {
+	var secrets []string
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		if IsCredential(name, value) {
+			secrets = append(secrets, value)
+		}
+		secrets = append(secrets, InURLs(value)...)
+	}
+	return secrets
+}
+
+// InURLs returns the users and passwords of the URLs in the texts, and the credentials in their queries.
+func InURLs(texts ...string) []string {
+	var secrets []string
+	add := func(parts ...string) {
+		for _, part := range parts {
+			if len(part) >= MinLength {
+				secrets = append(secrets, part)
+			}
+		}
+	}
+	for _, text := range texts {
+		for _, found := range urlsIn(text) {
+			_, rest, _ := strings.Cut(found, "://")
+			authority, _, _ := strings.Cut(rest, "/")
+			user := authority[:max(0, strings.LastIndex(authority, "@"))]
+			_, password, _ := strings.Cut(user, ":")
+			decoded, _ := url.PathUnescape(password)
+			_, query, _ := strings.Cut(rest, "?")
+			add(user, password, decoded)
+			secrets = append(secrets, InEnvironment(strings.Split(query, "&"))...)
+		}
+	}
+	return secrets
+}
+
+// Queries returns the whole queries of the URLs in the texts. One may hold a secret under any name, so it
+// is worth masking in a log, though not in data.
+func Queries(texts ...string) []string {
+	var queries []string
+	for _, found := range urlsIn(strings.Join(texts, " ")) {
+		if _, query, _ := strings.Cut(found, "?"); len(query) >= MinLength {
+			queries = append(queries, query)
+		}
+	}
+	return queries
+}
+
+func urlsIn(text string) []string {
+	if !strings.Contains(text, "://") {
+		return nil
+	}
+	return urlText().FindAllString(text, -1)
+}

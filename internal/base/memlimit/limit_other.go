@@ -1,0 +1,5 @@
+//go:build !linux
+
+package memlimit
+
+func systemLimit() int64 { return None }
