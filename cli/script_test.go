@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -40,6 +42,9 @@ func TestScript(t *testing.T) {
 			case "shared":
 				_, err := os.Stat(sharedtest.Dir())
 				return err == nil, nil
+			case "race":
+				info, _ := debug.ReadBuildInfo()
+				return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}), nil
 			case "slurm":
 				return os.Getenv("STUDYRUNNER_TEST_SLURM") != "", nil
 			}

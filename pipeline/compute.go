@@ -79,7 +79,7 @@ func (t *task) call(ctx context.Context, env *Env) (err error) {
 			}
 		}
 	}()
-	return t.Stage.Run(ctx, env)
+	return t.stage.Run(ctx, env)
 }
 
 func (t *task) loadInputs(env *Env) error {

@@ -195,7 +195,7 @@ func (b *builder) expand(def *stageDef, path []string) {
 
 func (b *builder) instantiate(def *stageDef, bindings map[string]int) *Instance {
 	in := &Instance{
-		StageName: def.name, Kind: def.kind, Matrix: matrixRecord(def.axes, bindings), Stage: def.kind.New(),
+		StageName: def.name, Kind: def.kind, Matrix: matrixRecord(def.axes, bindings), stage: def.kind.New(),
 		study: b.study, bindings: bindings, ownMatrix: len(def.own) > 0,
 		scope: b.study.Params.With(valuesAt(def.axes, bindings)),
 		ports: map[string]Layout{}, bound: expr.Params{}, unkeyed: map[string]bool{}, redacted: map[string]string{}, ambient: map[string]string{},
@@ -231,10 +231,10 @@ func (b *builder) plan(in *Instance, errs *spec.Errors) {
 		}
 	}()
 	encoded, _ := json.Marshal(in.node.Value()) // a spec's values always encode
-	if err := json.Unmarshal(encoded, in.Stage); err != nil {
+	if err := json.Unmarshal(encoded, in.stage); err != nil {
 		errs.Add(in.decodeError(err))
 	}
-	in.Stage.Plan(&Planner{instance: in, builder: b, errs: errs, referred: map[string]bool{}})
+	in.stage.Plan(&Planner{instance: in, builder: b, errs: errs, referred: map[string]bool{}})
 }
 
 // decodeError explains a value that its schema allows but the kind cannot hold, such as an integer of 1e30.

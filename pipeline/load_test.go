@@ -77,7 +77,7 @@ stages:
 			t.Fatal(err)
 		}
 		c.want.bench = b
-		if got := *study.Instances[0].Stage.(*toy); fmt.Sprint(got) != fmt.Sprint(c.want) {
+		if got := *pipeline.StageOf(study.Instances[0]).(*toy); fmt.Sprint(got) != fmt.Sprint(c.want) {
 			t.Errorf("%v: got %+v, want %+v", c.sets, got, c.want)
 		}
 	}

@@ -35,11 +35,11 @@ type Instance struct {
 	StageName string
 	Kind      *Kind
 	Matrix    table.Record
-	Stage     Stage // holds the decoded options
 	Edges     []Edge
 	After     []*Instance
 
 	study     *Study
+	stage     Stage      // holds the decoded options
 	node      *spec.Node // the options, with parameters and defaults
 	scope     *spec.Scope
 	bindings  map[string]int // for each matrix axis, the index of this instance's value
@@ -80,12 +80,9 @@ type delivery struct{ option, name, path string }
 
 // IsLive reports whether the instance measures the world.
 func (in *Instance) IsLive() bool {
-	_, live := in.Stage.(Live)
+	_, live := in.stage.(Live)
 	return live
 }
-
-// Pos returns where the stage is written.
-func (in *Instance) Pos() spec.Pos { return in.node.Pos }
 
 // Upstream returns the instances that must finish before this one starts.
 func (in *Instance) Upstream() []*Instance {
