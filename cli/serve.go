@@ -32,37 +32,18 @@ The config's flags are the columns of a configs table, with the same defaults (s
 	flags.SortFlags = false
 	host := flags.String("host", "127.0.0.1", "`address` to listen on; the server asks for no key")
 	port := flags.Uint16("port", 8000, "`port` to listen on; 0 picks a free one")
-	settings := []struct{ column, fallback, usage string }{
-		{"model", "llama-3.1-8b", "a catalogue `name`, or the path of a HuggingFace config"},
-		{"gpu", "h100", "a catalogue `name`"},
-		{"tp", "", "`GPUs` per replica"},
-		{"replicas", "", "`number` of replicas, or of prefill replicas"},
-		{"router", "", "`policy` that picks a replica"},
-		{"batching", "", "`policy`: vllm or whole_prompt"},
-		{"max_num_seqs", "", "most `requests` in a batch"},
-		{"max_num_batched_tokens", "", "most `tokens` in a step"},
-		{"max_model_len", "", "most `tokens` in a prompt and its reply"},
-		{"gpu_memory_utilization", "", "`share` of GPU memory to use"},
-		{"kv_blocks", "", "size of the KV cache, in `blocks`"},
-		{"prefix_cache", "", "`true|false`"},
-		{"async_scheduling", "", "`true|false`"},
-		{"quantization", "", "`none|fp8`"},
-		{"kv_cache_dtype", "", "`auto|fp8`"},
-		{"power_cap", "", "`share` of rated power"},
-		{"decode_gpu", "", "`name` of the decode pool's GPU"},
-		{"decode_tp", "", "`GPUs` per decode replica"},
-		{"decode_replicas", "", "`number` of decode replicas"},
-		{"decode_power_cap", "", "`share` of rated power in the decode pool"},
-	}
+	settings := fleet.Settings()
 	values := make([]*string, len(settings))
 	for i, setting := range settings {
-		values[i] = flags.String(strings.ReplaceAll(setting.column, "_", "-"), setting.fallback, setting.usage)
+		fallback := map[string]string{"model": "llama-3.1-8b", "gpu": "h100"}[setting.Column]
+		usage := strings.TrimSuffix(strings.ReplaceAll(setting.Doc, "`", ""), " Required.")
+		values[i] = flags.String(strings.ReplaceAll(setting.Column, "_", "-"), fallback, usage)
 	}
 	profile := flags.String("timing", "", "`file` with a timing profile from fit, in place of the built-in coefficients")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var row table.Record
 		for i, setting := range settings {
-			row.Set(setting.column, flagValue(*values[i]))
+			row.Set(setting.Column, flagValue(*values[i]))
 		}
 		candidate, cluster, err := clusterOf(row, *profile)
 		if err != nil {
@@ -77,7 +58,7 @@ The config's flags are the columns of a configs table, with the same defaults (s
 			return err
 		}
 		for _, caveat := range cluster.Caveats {
-			a.warnf("warning: %s", caveat)
+			a.warnf("warning: %s", caveat.Text)
 		}
 		a.sayf("Serving a simulation of %s at http://%s", candidate.Name, listener.Addr())
 		return server.Run(cmd.Context(), listener)
@@ -107,7 +88,7 @@ func clusterOf(row table.Record, profilePath string) (fleet.Candidate, fleet.Clu
 	if err != nil {
 		return fleet.Candidate{}, fleet.Cluster{}, err
 	}
-	timer := fleet.ShippedTimer
+	timer := fleet.Timer(fleet.ShippedTimer)
 	if profilePath != "" {
 		profile, err := timing.ReadProfile(profilePath)
 		if err != nil {

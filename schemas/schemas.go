@@ -5,7 +5,7 @@ package schemas
 import "embed"
 
 // Files holds frame.json (a spec around its stages), common.json (what kinds share), one schema per kind,
-// and study.json, which `runner schema` generates from the others for editors.
+// and two that scripts/generate.sh writes: settings.json (those of a config) and study.json (for editors).
 //
 //go:embed *.json
 var Files embed.FS

@@ -6,7 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/relational"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -54,8 +56,22 @@ func (s *deriveStage) Run(ctx context.Context, env *pipeline.Env) error {
 	if option != "" {
 		return env.Errorf(option, "%v", err)
 	}
-	env.SetTable(pipeline.Main, derived)
-	return err
+	if err != nil {
+		return err
+	}
+	env.SetTable(pipeline.Main, s.followSettings(derived))
+	return nil
+}
+
+// followSettings brings a config's name, GPUs, cost and power up to date with the settings that the stage
+// changed. In results they stay, since the figures are still those of the config that was run.
+func (s *deriveStage) followSettings(t *table.Table) *table.Table {
+	own := slices.Sorted(maps.Keys(s.Columns))
+	if t.Column(fleet.IDColumn) == nil || results.Is(t) || !slices.ContainsFunc(own, fleet.IsSetting) {
+		return t
+	}
+	overrides := t.Only(slices.DeleteFunc(own, fleet.IsSetting)...)
+	return fleet.Refresh(t).With(overrides.Columns()...).Without(s.Drop...)
 }
 
 // derive adds the columns, each after those it reads. A name of the input always means the input's column, so

@@ -2,6 +2,7 @@ package stages
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -11,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/studyrunner/studyrunner/internal/base/option"
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline"
@@ -146,4 +148,12 @@ func describeLoad(trace *table.Table) string {
 // timedShape is any table with arrival times.
 func timedShape() pipeline.Shape {
 	return pipeline.Shape{Name: "trace", Columns: []string{workload.Arrival}}
+}
+
+// blameOption turns a mistake that the domain found in an option into a spec error there.
+func blameOption(env *pipeline.Env, err error) error {
+	if mistake, ok := errors.AsType[*option.Error](err); ok {
+		return env.Errorf(mistake.Path, "%v", mistake.Err)
+	}
+	return err
 }

@@ -2,62 +2,16 @@ package stages
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
-	"maps"
-	"os"
-	"slices"
+	"context"
+	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
-	"github.com/studyrunner/studyrunner/internal/decide/metrics"
-	"github.com/studyrunner/studyrunner/internal/decide/search"
 	"github.com/studyrunner/studyrunner/internal/live/replay"
-	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline"
-	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
-// replayStage holds the options of replay. It runs in replay_run.go.
-type replayStage struct {
-	URL        string                     `json:"url"`
-	Model      string                     `json:"model"`
-	API        replay.API                 `json:"api"`
-	Prompt     string                     `json:"prompt"`
-	Calibrate  bool                       `json:"calibrate"`
-	APIKeyEnv  string                     `json:"api_key_env"`
-	HeadersEnv map[string]string          `json:"headers_env"`
-	ExtraBody  map[string]json.RawMessage `json:"extra_body"`
-	OmitFields []string                   `json:"omit_fields"`
-	ResetCache string                     `json:"reset_cache"`
-	Launch     *struct {
-		Command  []table.Value `json:"command"`
-		ReadyURL string        `json:"ready_url"`
-		TimeoutS float64       `json:"timeout_s"`
-	} `json:"launch"`
-
-	Concurrency int             `json:"concurrency"`
-	MaxInFlight int             `json:"max_in_flight"`
-	Turns       string          `json:"turns"`
-	ThinkTimeS  float64         `json:"think_time_s"`
-	TimeoutS    float64         `json:"timeout_s"`
-	MaxModelLen int64           `json:"max_model_len"`
-	Overlong    replay.Overlong `json:"overlong"`
-
-	SLO          metrics.SLO `json:"slo"`
-	Search       string      `json:"search"`
-	RateSearch   search.Rate `json:"rate_search"`
-	Stop         string      `json:"stop"`
-	MaxSendLagMs float64     `json:"max_send_lag_ms"`
-	workload.ConvergenceRule
-
-	KeepRequests bool  `json:"keep_requests"`
-	Reuse        *bool `json:"reuse"`
-	Overlap      bool  `json:"overlap"`
-
-	launchDir string
-}
+type replayStage struct{ replay.Options }
 
 func (s *replayStage) Plan(p *pipeline.Planner) {
 	planSLO(p, s.SLO, p.Input("input", offeredShape(s.Concurrency)), false)
@@ -94,7 +48,7 @@ func (s *replayStage) planServer(p *pipeline.Planner) {
 	p.Redact("url", replay.PublicURL(s.URL))
 	if s.Launch != nil {
 		p.Redact("launch/ready_url", replay.PublicURL(s.Launch.ReadyURL))
-		s.launchDir = p.Path("launch/dir")
+		s.LaunchDir = p.Path("launch/dir")
 		ready, err := replay.ServerOf(s.Launch.ReadyURL)
 		if err != nil {
 			p.Errorf("launch/ready_url", "%v", err)
@@ -133,69 +87,68 @@ func (s *replayStage) variables() map[string]string {
 	return names
 }
 
-func (s *replayStage) authorize(target *replay.Target) error {
-	secret := func(variable string) string { return strings.TrimSpace(os.Getenv(variable)) }
-	for _, variable := range slices.Sorted(maps.Values(s.variables())) {
-		if secret(variable) == "" {
-			return fmt.Errorf("the environment variable %s, which should hold a key for the server, is not set", variable)
-		}
-	}
-	target.Key, target.Headers = secret(s.APIKeyEnv), map[string]string{}
-	for header, variable := range s.HeadersEnv {
-		target.Headers[header] = secret(variable)
-	}
-	return nil
+func (s *replayStage) Preflight(m pipeline.Measurements) error {
+	return s.Options.Preflight(replay.Storage(m))
 }
 
-// Preflight asks before a stored measurement stands in for a server that may have changed.
-func (s *replayStage) Preflight(m pipeline.Measurements) error {
-	if s.Launch != nil {
-		return nil
+func (s *replayStage) Run(ctx context.Context, env *pipeline.Env) error {
+	campaign, err := replay.NewCampaign(&s.Options, replay.Inputs{
+		Trace: env.Input("input"), Configs: env.Input("configs"), Prediction: env.Input("prediction"),
+		Params: env.Params(), Storage: replay.Storage(env.Measurements()), Logf: env.Logf,
+	})
+	if err != nil {
+		return blameOption(env, err)
 	}
-	subject := s.subject()
-	archive, err := replay.OpenArchive(m.Dir, m.Study, m.Stage, subject)
+	for _, warning := range campaign.Warnings {
+		env.Warnf("%s", warning)
+	}
+	findings, err := s.measure(ctx, env, campaign)
 	if err != nil {
 		return err
 	}
-	var stored *replay.Recording
-	if s.reuses(m) || !m.Force && s.Reuse == nil {
-		stored, err = archive.Latest()
-		if err != nil {
-			return err
-		}
+	outcome, err := campaign.Outcome(findings)
+	if err != nil {
+		return err
 	}
-	switch {
-	case stored == nil:
-		return s.authorize(&replay.Target{})
-	case s.reuses(m):
-		return nil
+	for _, note := range outcome.Notes {
+		env.Notef("%s", note)
 	}
-	return fmt.Errorf("%s was measured on %s, and may have changed since: pass --reuse to use or resume that measurement, "+
-		"or --force to measure again (or set the stage's reuse)", subject.URL, stored.Date.Format(time.RFC3339))
+	for _, warning := range outcome.Warnings {
+		env.Warnf("%s", warning)
+	}
+	env.SetTable(pipeline.Main, outcome.Results)
+	env.SetTable("probes", outcome.Probes)
+	if s.KeepRequests {
+		env.SetTable("requests", outcome.Requests)
+	}
+	env.Answer(outcome.Summary, outcome.Results.Only(
+		"config", "predicted_peak_requests_per_s", "peak_requests_per_s", "requests", "attainment",
+		"predicted_ttft_ms_p50", "ttft_ms_p50", "predicted_e2e_ms_p50", "e2e_ms_p50", "verdict"))
+	return nil
 }
 
-// reuses reports whether stored measurements may stand. A launched server is the
-// study's own, so its measurements do unless the user says otherwise.
-func (s *replayStage) reuses(m pipeline.Measurements) bool {
-	if s.Reuse != nil {
-		return !m.Force && (m.Reuse || *s.Reuse)
+// measure takes launched candidates as units, which an executor may put on nodes of their own.
+func (s *replayStage) measure(ctx context.Context, env *pipeline.Env, campaign *replay.Campaign) ([]*replay.Findings, error) {
+	if s.Launch == nil {
+		found, err := campaign.Measure(ctx, 0)
+		return []*replay.Findings{found}, err
 	}
-	return !m.Force && (m.Reuse || s.Launch != nil)
-}
-
-// subject describes a server as the options alone make it.
-func (s *replayStage) subject() replay.Subject {
-	subject := replay.Subject{
-		URL: replay.PublicURL(s.URL), Model: s.Model, API: s.API, Text: s.Prompt == "text" || s.API == replay.Chat,
-		Body: map[string]json.RawMessage{},
-		Pacing: replay.Pacing{
-			Concurrency: s.Concurrency, MaxInFlight: s.MaxInFlight, Timeout: metrics.FromSeconds(s.TimeoutS),
-			Chained: s.Turns == "chained", Think: metrics.FromSeconds(s.ThinkTimeS),
-		},
+	sweep, err := env.Sweep()
+	if err != nil {
+		return nil, err
 	}
-	maps.Copy(subject.Body, s.ExtraBody)
-	for _, field := range s.OmitFields {
-		subject.Body[field] = nil
-	}
-	return subject
+	findings := make([]*replay.Findings, campaign.Len())
+	err = sweep.Run(ctx, len(findings), func(i int) pipeline.Unit {
+		return pipeline.Unit{Key: strconv.Itoa(i), Run: func(ctx context.Context) ([]byte, error) {
+			found, err := campaign.Measure(ctx, i)
+			if err != nil {
+				return nil, err
+			}
+			return found.Encode()
+		}}
+	}, func(i int, result []byte) (err error) {
+		findings[i], err = replay.DecodeFindings(result)
+		return err
+	})
+	return findings, err
 }

@@ -3,9 +3,12 @@ package stages
 import (
 	"context"
 	"encoding/json"
+	"io"
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/selection"
+	"github.com/studyrunner/studyrunner/internal/present/answer"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -58,8 +61,8 @@ func (s *selectStage) Plan(p *pipeline.Planner) {
 	case p.Written("top"):
 		p.Errorf("top", "cannot be given with pareto, which keeps the whole front")
 	}
-	p.Output(pipeline.Main, input.With(table.NewInts(selection.RankColumn, nil)))
-	p.Output("rejected", input.With(table.NewBools(selection.QualifiedColumn, nil), table.NewStrings(selection.ReasonColumn, nil)))
+	p.Output(pipeline.Main, input.With(table.NewInts(results.RankColumn, nil)))
+	p.Output("rejected", input.With(table.NewBools(results.QualifiedColumn, nil), table.NewStrings(results.ReasonColumn, nil)))
 }
 
 const notAnObjective = "%s has type %s, but an objective must be a number"
@@ -74,7 +77,7 @@ func (s *selectStage) planObjectives(p *pipeline.Planner, list string, sources t
 }
 
 func (s *selectStage) rule(env *pipeline.Env, input *table.Table) (rule selection.Rule, err error) {
-	rule = selection.Rule{Per: s.Per, Top: s.Top, Pareto: s.Pareto.on, MaxFailureRate: s.MaxFailureRate, AllowSuspect: s.AllowSuspect}
+	rule = selection.Rule{Per: s.Per, Top: s.Top, Pareto: s.Pareto.on, MaxFailureRate: s.MaxFailureRate, AllowSuspect: s.AllowSuspect, Params: env.Params()}
 	rule.Where, _, err = testCondition(env, "where", input)
 	if err != nil {
 		return rule, err
@@ -109,7 +112,9 @@ func (s *selectStage) Run(ctx context.Context, env *pipeline.Env) error {
 	}
 	env.SetTable(pipeline.Main, chosen.Winners)
 	env.SetTable("rejected", chosen.Rejected)
-	for _, passage := range chosen.Answer() {
+	decision := chosen.Decide()
+	env.SetFile("", selection.DecisionFile, func(w io.Writer) error { return json.NewEncoder(w).Encode(decision) })
+	for _, passage := range answer.Decision(decision, chosen.Winners, chosen.Rejected) {
 		env.Answer(passage.Text, passage.Table)
 	}
 	for _, warning := range chosen.Warnings() {
@@ -118,7 +123,7 @@ func (s *selectStage) Run(ctx context.Context, env *pipeline.Env) error {
 	if chosen.Winners.Len() == 0 {
 		return pipeline.CheckFailed("no winner among %s; the port rejected has each one's reason", readable.Count(input.Len(), "candidate"))
 	}
-	if empty := chosen.EmptyGroups(); empty != "" && s.Require == "every" {
+	if empty := decision.Empty.String(); empty != "" && s.Require == "every" {
 		return pipeline.CheckFailed("no winner for %s", empty)
 	} else if empty != "" {
 		env.Warnf("no winner for %s", empty)

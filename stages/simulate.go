@@ -2,16 +2,16 @@ package stages
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
+	"github.com/studyrunner/studyrunner/internal/present/answer"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
 	"github.com/studyrunner/studyrunner/pipeline"
-	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 // maxPeaksInWords is how many rate searches are worth a sentence each.
@@ -100,27 +100,12 @@ func (s *simulateStage) prepare(env *pipeline.Env) (sweep *predict.Sweep, err er
 		}
 	}
 	sweep, err = predict.NewSweep(options, env.Input("configs"), env.Input("input"))
-	if mistake, ok := errors.AsType[*predict.OptionError](err); ok {
-		return nil, env.Errorf(mistake.Option, "%v", mistake.Err)
-	}
-	return sweep, err
+	return sweep, blameOption(env, err)
 }
 
 // previewResults picks the columns of a results table that the end of a run shows.
 func previewResults(env *pipeline.Env) {
 	env.Preview("config", "meets_slo", "peak_requests_per_s", "cost_per_hour", "attainment", "failure_rate", "requests_per_s", "ttft_ms_p99", "tpot_ms_p99", "e2e_ms_p99")
-}
-
-// answerVerdict states the verdict on a single config, for which a study needs no select.
-func answerVerdict(env *pipeline.Env, row table.Record) {
-	text := row.Get("config").Str + " meets the SLO in simulation."
-	if !row.Get("meets_slo").Bool {
-		text = row.Get("config").Str + " misses the SLO in simulation: " + row.Get("reason").Str + "."
-	}
-	if caveat := row.Get("caveat"); caveat.Valid {
-		text += "\nCaveat: " + caveat.Str + "."
-	}
-	env.Answer(text, nil)
 }
 
 func (s *simulateStage) Run(ctx context.Context, env *pipeline.Env) error {
@@ -145,8 +130,8 @@ func (s *simulateStage) Run(ctx context.Context, env *pipeline.Env) error {
 		return err
 	}
 
-	results := sweep.Results()
-	env.SetTable(pipeline.Main, results)
+	rows := sweep.Results()
+	env.SetTable(pipeline.Main, rows)
 	previewResults(env)
 	offered := readable.Count(env.Input("configs").Len(), "config") + " on " + readable.Count(env.Input("input").Len(), "request")
 	if s.Search == predict.Exhaustive {
@@ -156,8 +141,8 @@ func (s *simulateStage) Run(ctx context.Context, env *pipeline.Env) error {
 		env.SetTable("probes", probes)
 		env.Notef("searched %s with %s", offered, readable.Count(probes.Len(), "probe"))
 	}
-	if results.Len() == 1 && s.SLO.Given() && s.Search != predict.ByRate {
-		answerVerdict(env, results.Record(0))
+	if rows.Len() == 1 && s.SLO.Given() && s.Search != predict.ByRate {
+		env.Answer(answer.Verdict(results.FromRecord(rows.Record(0))), nil)
 	}
 	if peaks := sweep.Peaks(); len(peaks) > 0 && len(peaks) <= maxPeaksInWords {
 		env.Answer("In simulation, "+strings.Join(peaks, "; ")+".", nil)

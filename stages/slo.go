@@ -26,8 +26,6 @@ func planSLO(p *pipeline.Planner, slo metrics.SLO, trace pipeline.Layout, slowdo
 	if slowdowns {
 		blank.Baseline = &metrics.Latencies{}
 	}
-	var figures table.Record
-	blank.Summarize(&figures)
 	perRequest := table.New(blank.Columns()...).Without("status")
 	p.Expr("slo/request", trace.With(perRequest.Columns()...))
 	p.Expr("slo/summary", pipeline.Layout{})
@@ -37,7 +35,7 @@ func planSLO(p *pipeline.Planner, slo metrics.SLO, trace pipeline.Layout, slowdo
 		checkMetricNames(p, "slo/request", slo.Request, perRequest.Names())
 	}
 	var names []string
-	for _, cell := range figures {
+	for _, cell := range blank.Figures().Record() {
 		names = append(names, cell.Name)
 	}
 	checkMetricNames(p, "slo/summary", slo.Summary, names)
@@ -57,13 +55,3 @@ func checkMetricNames(p *pipeline.Planner, option, condition string, known []str
 var metricLike = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)^(p\d+_)?(ttft|tpot|e2e|itl|tbt|latency)(_(m?s|slowdown|mean|median|p\d+))*$`)
 })
-
-// newJudge compiles the slo option for the stage's data. Its error is a spec error.
-func newJudge(env *pipeline.Env, slo metrics.SLO, scope metrics.Scope) (*metrics.Judge, error) {
-	scope.Params = env.Params()
-	judge, err := metrics.NewJudge(slo, scope)
-	if err != nil {
-		return nil, env.Errorf("slo", "%v", err)
-	}
-	return judge, nil
-}

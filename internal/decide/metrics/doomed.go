@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/base/stats"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
@@ -27,7 +28,7 @@ func (j *Judge) Doomed(trace *table.Table, o *Outcomes, started int) (string, er
 	if j.summary == nil {
 		return "", nil
 	}
-	best := oneRow(o.hope(started, j.summary.Columns()))
+	best := oneRow(o.bestCase(started, j.summary.Columns()))
 	for k, c := range j.summary.Clauses() {
 		if !j.summary.lasting[k] {
 			continue
@@ -65,19 +66,19 @@ func (j *Judge) Missed(trace *table.Table, o *Outcomes, started int) (int, error
 	return count(missed), nil
 }
 
-// hope returns the least that the failure figures, and the named percentiles,
+// bestCase returns the least that the failure figures, and the named percentiles,
 // can be at the end of a run of which the first started requests have begun.
-func (o *Outcomes) hope(started int, names []string) table.Record {
+func (o *Outcomes) bestCase(started int, names []string) table.Record {
 	var failed int64
 	for _, status := range o.Status[:started] {
 		if status != OK && status != Unfinished {
 			failed++
 		}
 	}
-	var row table.Record
-	setFailures(&row, failed, int64(o.Len()))
-	suffixes, ranks := percentiles()
-	for _, m := range o.measures() {
+	f, distributions := o.blankFigures(failed)
+	suffixes, ranks := results.PercentileSuffixes(), results.Percentiles()
+	var wanted []string
+	for k, m := range o.measures() {
 		if !slices.ContainsFunc(suffixes[:], func(suffix string) bool { return slices.Contains(names, m.name+suffix) }) {
 			continue
 		}
@@ -92,8 +93,11 @@ func (o *Outcomes) hope(started int, names []string) table.Record {
 			if shifted[i] < 0 || len(values) == 0 {
 				v = 0
 			}
-			row.Set(m.name+suffixes[i], table.FloatValue(v))
+			distributions[k].Percentiles[i] = results.Number(v)
+			wanted = append(wanted, m.name+suffixes[i])
 		}
 	}
-	return row
+	return slices.DeleteFunc(f.Record(), func(c table.Cell) bool {
+		return results.RoleOf(c.Name) != results.Quality && !slices.Contains(wanted, c.Name)
+	})
 }

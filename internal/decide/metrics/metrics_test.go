@@ -12,6 +12,7 @@ import (
 
 	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
@@ -24,21 +25,20 @@ func traceOf(n int) *table.Table {
 
 func judgeOf(t rapid.TB, slo metrics.SLO, o *metrics.Outcomes) *metrics.Judge {
 	t.Helper()
-	j, err := metrics.NewJudge(slo, metrics.Scope{Trace: traceOf(0), Slowdowns: o.Baseline != nil})
+	j, err := metrics.NewJudge(slo, metrics.Scope{Trace: traceOf(0), Row: results.Row{Figures: o.Figures()}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return j
 }
 
-func results(t rapid.TB, slo metrics.SLO, o *metrics.Outcomes) table.Record {
+func judged(t rapid.TB, slo metrics.SLO, o *metrics.Outcomes) table.Record {
 	t.Helper()
-	var row table.Record
-	o.Summarize(&row)
+	row := results.Row{Figures: o.Figures()}
 	if _, err := judgeOf(t, slo, o).Apply(&row, traceOf(o.Len()), o); err != nil {
 		t.Fatal(err)
 	}
-	return row
+	return row.Record()
 }
 
 func expect(t *testing.T, row table.Record, want map[string]string) {
@@ -64,7 +64,7 @@ func TestFiguresFollowTheDefinitions(t *testing.T) {
 	o.Complete(0, 1000*ms, 1100*ms, 1180*ms, 5)
 	o.Complete(1, 2000*ms, 2200*ms, 2200*ms, 1)
 	o.Complete(2, 2000*ms, 2600*ms, 3000*ms, 11)
-	expect(t, results(t, metrics.SLO{}, o), map[string]string{
+	expect(t, judged(t, metrics.SLO{}, o), map[string]string{
 		"requests": "3", "completed": "3", "failed": "0", "failure_rate": "0",
 		"requests_per_s": "1.5", "output_tokens_per_s": "8.5",
 		"ttft_ms_mean": "300", "ttft_ms_p50": "200", "ttft_ms_p90": "520",
@@ -78,7 +78,7 @@ func TestErrorsCountAsInfinitelySlow(t *testing.T) {
 	for i := 90; i < 100; i++ {
 		o.Miss(i, 0, metrics.Failed)
 	}
-	expect(t, results(t, metrics.SLO{Request: "ttft_ms <= 500", Attainment: 0.95}, o), map[string]string{
+	expect(t, judged(t, metrics.SLO{Request: "ttft_ms <= 500", Attainment: 0.95}, o), map[string]string{
 		"attainment": "0.9", "ttft_ms_p50": "100", "ttft_ms_p95": "inf", "tpot_ms_p95": "inf", "ttft_ms_mean": "100",
 		"meets_slo": "false", "reason": "attainment 0.9 is below 0.95: of 100 requests, 10 failed",
 	})
@@ -86,11 +86,11 @@ func TestErrorsCountAsInfinitelySlow(t *testing.T) {
 
 func TestUnfinishedRequestsMiss(t *testing.T) {
 	slo := metrics.SLO{Request: "ttft_ms <= 500", Attainment: 0.95}
-	expect(t, results(t, slo, fast(200, 29)), map[string]string{"failed": "171", "attainment": "0.145"})
-	expect(t, results(t, slo, fast(5, 0)), map[string]string{"ttft_ms_p50": "inf", "ttft_ms_mean": "", "requests_per_s": "0"})
+	expect(t, judged(t, slo, fast(200, 29)), map[string]string{"failed": "171", "attainment": "0.145"})
+	expect(t, judged(t, slo, fast(5, 0)), map[string]string{"ttft_ms_p50": "inf", "ttft_ms_mean": "", "requests_per_s": "0"})
 
 	none := metrics.NewOutcomes(0)
-	if _, err := judgeOf(t, slo, none).Apply(new(table.Record), traceOf(0), none); !errors.Is(err, metrics.ErrNothingOffered) {
+	if _, err := judgeOf(t, slo, none).Apply(new(results.Row), traceOf(0), none); !errors.Is(err, metrics.ErrNothingOffered) {
 		t.Errorf("judging no requests gave %v", err)
 	}
 }
@@ -99,7 +99,7 @@ func TestOneTokenRepliesCannotMissTPOTButUnknownFiguresDo(t *testing.T) {
 	o := metrics.NewOutcomes(2)
 	o.Complete(0, 0, 100*ms, 100*ms, 1)
 	o.CompleteMs(1, 0, math.NaN(), 300, 11)
-	expect(t, results(t, metrics.SLO{Request: "tpot_ms <= 1", Attainment: 0.5}, o),
+	expect(t, judged(t, metrics.SLO{Request: "tpot_ms <= 1", Attainment: 0.5}, o),
 		map[string]string{"attainment": "0.5", "meets_slo": "true", "reason": "", "tpot_ms_p99": ""})
 }
 
@@ -110,7 +110,7 @@ func TestReasonsNameTheClausesMissed(t *testing.T) {
 		Request: "ttft_ms <= 20 + input_tokens && tpot_ms <= 10", Attainment: 1,
 		Summary: "ttft_slowdown_p50 <= 2 and e2e_slowdown_p99 < 3 and failure_rate <= 0.05",
 	}
-	expect(t, results(t, slo, o), map[string]string{
+	expect(t, judged(t, slo, o), map[string]string{
 		"reason": "attainment 0 is below 1: of 4 requests, 4 missed tpot_ms <= 10; needs e2e_slowdown_p99 < 3, but e2e_slowdown_p99 is 3.33333",
 	})
 }
@@ -211,7 +211,7 @@ func TestADoomedRunNeverPasses(t *testing.T) {
 		}
 		if reason != "" {
 			doomed++
-			if results(t, slo, final).Get("meets_slo").Bool {
+			if judged(t, slo, final).Get("meets_slo").Bool {
 				t.Fatalf("passed after: %s", reason)
 			}
 		}
@@ -232,8 +232,7 @@ func BenchmarkJudgeARun(b *testing.B) {
 			first := time.Duration(random.Int64N(int64(600 * ms)))
 			o.Complete(i, 0, first, first+time.Duration(random.Int64N(int64(520*ms))), 11)
 		}
-		var row table.Record
-		o.Summarize(&row)
+		row := results.Row{Figures: o.Figures()}
 		if _, err := judge.Apply(&row, trace, o); err != nil {
 			b.Fatal(err)
 		}

@@ -3,7 +3,7 @@
 //
 // Times run from when a request was due. Every offered request counts: one that
 // is not OK misses the SLO and ranks as infinitely slow. Fill an [Outcomes],
-// let [Outcomes.Summarize] write the results row, and [Judge.Apply] the verdict.
+// take its [Outcomes.Figures] for the results row, and let [Judge.Apply] add the verdict.
 package metrics
 
 import (

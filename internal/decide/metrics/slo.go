@@ -1,247 +1,166 @@
 package metrics
 
 import (
-	"errors"
-	"fmt"
+	"cmp"
+	"encoding/json"
+	"math"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/parser"
+
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
-// ErrNothingOffered is the error for a verdict on no requests.
-var ErrNothingOffered = errors.New("no request was offered, so there is nothing to judge")
-
 // SLO is a service-level objective. Its JSON form is the slo option of a spec.
 type SLO struct {
 	// Request is a condition on one request, which the share Attainment must meet.
-	Request    string  `json:"request"`
-	Attainment float64 `json:"attainment"`
+	Request    string  `json:"request,omitempty"`
+	Attainment float64 `json:"attainment,omitempty"`
 	// Summary is a condition on the results row.
-	Summary string `json:"summary"`
+	Summary string `json:"summary,omitempty"`
 }
 
 // Given reports whether there is anything to meet.
 func (s SLO) Given() bool { return s.Request != "" || s.Summary != "" }
 
-// Scope is what an SLO's conditions may read besides the metrics.
-type Scope struct {
-	// Trace has the columns of the traces that will be judged.
-	Trace *table.Table
-	// Row has the cells that results rows will hold besides the metrics, such as the config's.
-	Row table.Record
-	// Slowdowns says that the outcomes will have a Baseline.
-	Slowdowns bool
-	Params    expr.Params
+// Bound returns the SLO with its parameters replaced by their values.
+func (s SLO) Bound(params expr.Params) SLO {
+	s.Request, s.Summary = Bind(s.Request, params), Bind(s.Summary, params)
+	if s.Request == "" {
+		s.Attainment = 0
+	}
+	return s
 }
 
-// Judge gives the verdicts of one SLO. It is safe for concurrent use.
-type Judge struct {
-	slo              SLO
-	request, summary *condition // nil if not given
-}
+var paramPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bparams\.\w+`) })
 
-type condition struct {
-	*expr.Program
-	// lasting says of each clause that once it is false during a run, it stays false.
-	lasting []bool
-}
-
-// NewJudge type-checks the SLO's conditions.
-func NewJudge(slo SLO, scope Scope) (*Judge, error) {
-	j := &Judge{slo: slo}
-	var blank Outcomes
-	if scope.Slowdowns {
-		blank.Baseline = &Latencies{}
-	}
-	var err error
-	if slo.Request != "" {
-		var latencies drift
-		for _, m := range blank.measures() {
-			latencies.rising = append(latencies.rising, m.name)
-		}
-		j.request, err = compile(slo.Request, blank.view(scope.Trace, 0, 0, latencies.rising), scope.Params, latencies)
-		if err != nil {
-			return nil, fmt.Errorf("slo.request: %w", err)
-		}
-	}
-	if slo.Summary != "" {
-		row := slices.Clone(scope.Row)
-		blank.Summarize(&row)
-		row.Set("attainment", table.NullOf(table.Float))
-		var figures drift
-		for _, cell := range row {
-			figures.unknown = append(figures.unknown, cell.Name)
-		}
-		for _, cell := range blank.hope(0, figures.unknown) {
-			figures.rising = append(figures.rising, cell.Name)
-		}
-		j.summary, err = compile(slo.Summary, oneRow(row).Head(0), scope.Params, figures)
-		if err != nil {
-			return nil, fmt.Errorf("slo.summary: %w", err)
-		}
-	}
-	return j, nil
-}
-
-func compile(source string, t *table.Table, params expr.Params, d drift) (*condition, error) {
-	program, err := expr.CompileCondition(source, t, params)
-	if err != nil {
-		return nil, err
-	}
-	c := &condition{Program: program}
-	for _, clause := range program.Clauses() {
-		c.lasting = append(c.lasting, d.lasting(clause))
-	}
-	return c, nil
-}
-
-// oneRow returns a record as a table.
-func oneRow(row table.Record) *table.Table {
-	columns := make([]*table.Column, len(row))
-	for i, cell := range row {
-		columns[i] = table.Repeat(cell.Name, cell.Value, 1)
-	}
-	return table.New(columns...)
-}
-
-// pick returns the named cells of a row as a table of one row.
-func pick(row table.Record, names []string) *table.Table {
-	cells := table.Record{{Name: "requests", Value: row.Get("requests")}} // gives a condition without names its row
-	for _, cell := range row {
-		if slices.Contains(names, cell.Name) {
-			cells.Set(cell.Name, cell.Value)
-		}
-	}
-	return oneRow(cells)
-}
-
-// Verdict is the judgement of one run.
-type Verdict struct {
-	Meets bool
-	// Met counts the requests that met the request condition, or without one, those that are OK.
-	Met int
-	// Reason says why the SLO was missed.
-	Reason string
-}
-
-// Meets returns whether each request is OK and meets the request condition.
-func (j *Judge) Meets(trace *table.Table, o *Outcomes) ([]bool, error) {
-	met := make([]bool, o.Len())
-	for i, status := range o.Status {
-		met[i] = status == OK
-	}
-	if j.request == nil {
-		return met, nil
-	}
-	inTime, err := o.test(j.request.Program, trace, o.Len())
-	if err != nil {
-		return nil, fmt.Errorf("slo.request: %w", err)
-	}
-	for i := range met {
-		met[i] = met[i] && inTime[i]
-	}
-	return met, nil
-}
-
-// Apply judges a run whose figures [Outcomes.Summarize] has put in row, and sets
-// the row's attainment, meets_slo and reason. Without an SLO it sets nothing.
-func (j *Judge) Apply(row *table.Record, trace *table.Table, o *Outcomes) (Verdict, error) {
-	if o.Len() == 0 {
-		return Verdict{}, ErrNothingOffered
-	}
-	met, err := j.Meets(trace, o)
-	if err != nil {
-		return Verdict{}, err
-	}
-	verdict := Verdict{Met: count(met)}
-	var reasons []string
-	attainment := table.NullOf(table.Float)
-	if j.request != nil {
-		attainment = table.FloatValue(float64(verdict.Met) / float64(o.Len()))
-		if !Attains(verdict.Met, o.Len(), j.slo.Attainment) {
-			reason, err := j.explainRequests(trace, o, verdict.Met)
-			if err != nil {
-				return Verdict{}, fmt.Errorf("slo.request: %w", err)
+// Bind writes a condition on one line, with the values of its parameters. A mapping keeps its name.
+func Bind(condition string, params expr.Params) string {
+	if strings.Contains(condition, "params.") {
+		condition = paramPattern().ReplaceAllStringFunc(condition, func(use string) string {
+			value, known := params[strings.TrimPrefix(use, "params.")]
+			if text := plainJSON(value); known && !strings.HasPrefix(text, "{") {
+				return text
 			}
-			reasons = append(reasons, reason)
-		}
+			return use
+		})
 	}
-	if j.slo.Given() {
-		row.Set("attainment", attainment)
-	}
-	if j.summary != nil {
-		figures := pick(*row, j.summary.Columns())
-		met, err := j.summary.Test(figures)
-		if err != nil {
-			return Verdict{}, fmt.Errorf("slo.summary: %w", err)
-		}
-		if !met[0] {
-			reasons = append(reasons, j.summary.Explain(figures, 0))
-		}
-	}
-	verdict.Meets, verdict.Reason = len(reasons) == 0, strings.Join(reasons, "; ")
-	j.setVerdict(row, verdict.Reason)
-	return verdict, nil
+	return strings.Join(strings.Fields(condition), " ")
 }
 
-// Reject marks the row of a candidate that could not run, or whose run says
-// nothing: it does not meet the SLO, for the given reason.
-func (j *Judge) Reject(row *table.Record, reason string) {
-	if j.slo.Given() && !row.Get("attainment").Valid {
-		row.Set("attainment", table.NullOf(table.Float))
-	}
-	j.setVerdict(row, reason)
+// plainJSON leaves < and & as they are, since people read the result.
+func plainJSON[T any](value T) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // options and parameters were decoded from YAML
+	return strings.TrimSpace(text.String())
 }
 
-func (j *Judge) setVerdict(row *table.Record, reason string) {
-	if j.slo.Given() {
-		row.Set("meets_slo", table.BoolValue(reason == ""))
+func (s SLO) encode() string { return plainJSON(s) }
+
+// RecordedSLO reads the cell in which a results row records its SLO. Any other text gives no SLO.
+func RecordedSLO(cell table.Value) SLO {
+	var s SLO
+	if json.Unmarshal([]byte(cell.Str), &s) != nil {
+		return SLO{}
 	}
-	if j.slo.Given() || reason != "" {
-		row.Set("reason", table.StringOrNull(reason))
-	}
+	return s
 }
 
-// explainRequests says how many requests missed, and on what.
-func (j *Judge) explainRequests(trace *table.Table, o *Outcomes, met int) (string, error) {
-	var causes []string
-	var byStatus [Rejected + 1]int
-	for _, status := range o.Status {
-		byStatus[status]++
+// Limit is a clause of a condition that compares a figure with a bound.
+type Limit struct {
+	Figure string  `json:"figure"`
+	Value  float64 `json:"value"`
+	Bound  float64 `json:"bound"`
+	Upper  bool    `json:"upper"`
+}
+
+// Slack is the share of the bound by which the figure clears it.
+func (l Limit) Slack() float64 {
+	if l.Upper {
+		return (l.Bound - l.Value) / math.Abs(l.Bound)
 	}
-	for _, c := range j.request.Clauses() {
-		inTime, err := o.test(c, trace, o.Len())
-		if err != nil {
-			return "", err
+	return (l.Value - l.Bound) / math.Abs(l.Bound)
+}
+
+// Limits finds a condition's limits on a row. Of two alternatives, it takes the one with more room.
+func Limits(condition string, row table.Record) []Limit {
+	tree, err := parser.Parse(condition)
+	if err != nil {
+		return nil
+	}
+	return limitsIn(tree.Node, oneRow(row))
+}
+
+// Tightest returns the limit with the least slack, of which there must be one.
+func Tightest(limits []Limit) Limit {
+	return slices.MinFunc(limits, func(a, b Limit) int { return cmp.Compare(a.Slack(), b.Slack()) })
+}
+
+func limitsIn(node ast.Node, row *table.Table) []Limit {
+	n, ok := node.(*ast.BinaryNode)
+	if !ok {
+		return nil
+	}
+	switch n.Operator {
+	case "&&", "and":
+		return append(limitsIn(n.Left, row), limitsIn(n.Right, row)...)
+	case "||", "or":
+		left, right := limitsIn(n.Left, row), limitsIn(n.Right, row)
+		if left == nil || right == nil {
+			return nil // the row may have passed on something that is no limit
 		}
-		late := 0
-		for i, status := range o.Status {
-			if status == OK && !inTime[i] {
-				late++
+		if Tightest(left).Slack() >= Tightest(right).Slack() {
+			return left
+		}
+		return right
+	case "<", "<=", ">", ">=":
+		figure, bound, upper := n.Left, n.Right, n.Operator[0] == '<'
+		if uses, _ := expr.Parse(figure.String()); len(uses.Columns) == 0 {
+			figure, bound, upper = bound, figure, !upper
+		}
+		l := Limit{figure.String(), numberOf(figure, row), numberOf(bound, row), upper}
+		if !math.IsNaN(l.Slack()) && !math.IsInf(l.Slack(), 0) {
+			return []Limit{l}
+		}
+	}
+	return nil
+}
+
+// numberOf evaluates a node on a table of one row, or gives NaN.
+func numberOf(node ast.Node, row *table.Table) float64 {
+	program, err := expr.Compile(node.String(), row, nil)
+	if err != nil {
+		return math.NaN()
+	}
+	values, err := program.Eval(row)
+	if err != nil {
+		return math.NaN()
+	}
+	return values.Value(0).Number()
+}
+
+// UpperBound returns the constant that the SLO holds a results column under: the summary's bound on
+// it, or else the request condition's on the measure that it is a statistic of.
+func (s SLO) UpperBound(column string) (bound float64, found bool) {
+	measure := column
+	for _, suffix := range results.PercentileSuffixes() {
+		measure = strings.TrimSuffix(measure, suffix)
+	}
+	measure = strings.TrimSuffix(measure, "_mean")
+	for _, place := range []struct{ condition, figure string }{{s.Summary, column}, {s.Request, measure}} {
+		for _, l := range Limits(place.condition, table.Record{{Name: place.figure, Value: table.FloatValue(0)}}) {
+			if l.Figure == place.figure && l.Upper {
+				return l.Bound, true
 			}
 		}
-		if late > 0 {
-			causes = append(causes, fmt.Sprintf("%d missed %s", late, c))
-		}
 	}
-	for status, n := range byStatus {
-		if n > 0 && Status(status) != OK {
-			causes = append(causes, fmt.Sprintf("%d %s", n, Status(status)))
-		}
-	}
-	// Rounding down keeps a near miss from reading as the target itself.
-	share := float64(int64(met)*10_000/int64(o.Len())) / 10_000
-	return fmt.Sprintf("attainment %g is below %g: of %d requests, %s", share, j.slo.Attainment, o.Len(), strings.Join(causes, ", ")), nil
-}
-
-func count(flags []bool) int {
-	n := 0
-	for _, set := range flags {
-		if set {
-			n++
-		}
-	}
-	return n
+	return 0, false
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/base/stats"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -38,15 +39,17 @@ func (o *Outcomes) measures() []measure {
 	return all
 }
 
-// percentiles returns the column suffixes and ranks of a results row's percentiles.
-func percentiles() ([4]string, [4]float64) {
-	return [...]string{"_p50", "_p90", "_p95", "_p99"}, [...]float64{0.5, 0.9, 0.95, 0.99}
+// Summarize adds the cells of [Outcomes.Figures] to a record.
+func (o *Outcomes) Summarize(row *table.Record) {
+	for _, cell := range o.Figures().Record() {
+		row.Set(cell.Name, cell.Value)
+	}
 }
 
-// Summarize sets a results row's counts, throughputs, means and percentiles.
+// Figures returns the run's counts, throughputs, means and percentiles.
 // Throughput runs from the first request due to the last token received. With
 // no requests, every figure but the counts is null.
-func (o *Outcomes) Summarize(row *table.Record) {
+func (o *Outcomes) Figures() results.Figures {
 	var completed, tokens int64
 	start, end := math.Inf(1), math.Inf(-1)
 	for i, status := range o.Status {
@@ -62,56 +65,56 @@ func (o *Outcomes) Summarize(row *table.Record) {
 			end = last
 		}
 	}
-	perSecond := func(count int64) table.Value {
+	perSecond := func(count int64) results.Maybe[float64] {
 		switch {
 		case completed == 0 && o.Len() > 0:
-			return table.FloatValue(0)
+			return results.Number(0)
 		case end > start:
-			return table.FloatValue(float64(count) / (end - start))
+			return results.Number(float64(count) / (end - start))
 		}
-		return table.NullOf(table.Float)
+		return results.Maybe[float64]{}
 	}
-	offered := int64(o.Len())
-	row.Set("requests", table.IntValue(offered))
-	row.Set("completed", table.IntValue(completed))
-	setFailures(row, offered-completed, offered)
-	row.Set("requests_per_s", perSecond(completed))
-	row.Set("output_tokens_per_s", perSecond(tokens))
+	failed := int64(o.Len()) - completed
+	f, distributions := o.blankFigures(failed)
+	f.Completed = results.Count(completed)
+	f.RequestsPerS, f.OutputTokensPerS = perSecond(completed), perSecond(tokens)
 
-	suffixes, ranks := percentiles()
-	for _, m := range o.measures() {
+	ranks := results.Percentiles()
+	for k, m := range o.measures() {
 		values := o.rank(m, o.Len(), false)
-		row.Set(m.name+"_mean", table.FloatValue(stats.Mean(values)))
+		distributions[k].Mean = results.Number(stats.Mean(values))
 		var room [len(ranks)]float64
-		for i, v := range stats.AppendQuantiles(room[:0], o.withMisses(values, offered-completed), ranks[:]...) {
-			row.Set(m.name+suffixes[i], table.FloatValue(v))
+		for i, v := range stats.AppendQuantiles(room[:0], o.withMisses(values, failed), ranks[:]...) {
+			distributions[k].Percentiles[i] = results.Number(v)
 		}
 	}
+	return *f
 }
 
-// AddCaveat adds to what a reader of the results row should know before trusting it.
-func AddCaveat(row *table.Record, caveat string) {
-	if earlier := row.Get("caveat"); earlier.Valid && earlier.Str != "" {
-		caveat = earlier.Str + "; " + caveat
+// blankFigures has only the offered and the failed requests. With it come the places of [Outcomes.measures].
+func (o *Outcomes) blankFigures(failed int64) (*results.Figures, []*results.Distribution) {
+	f := &results.Figures{
+		Requests: results.Count(o.Len()), Failed: results.Count(failed),
+		FailureRate: results.Number(float64(failed) / float64(o.Len())),
 	}
-	row.Set("caveat", table.StringValue(caveat))
+	distributions := []*results.Distribution{&f.TTFT, &f.TPOT, &f.E2E}
+	if o.Baseline != nil {
+		f.Slowdowns = &results.Latencies{}
+		distributions = append(distributions, &f.Slowdowns.TTFT, &f.Slowdowns.TPOT, &f.Slowdowns.E2E)
+	}
+	return f, distributions
 }
 
-func setFailures(row *table.Record, failed, offered int64) {
-	row.Set("failed", table.IntValue(failed))
-	row.Set("failure_rate", table.FloatValue(float64(failed)/float64(offered)))
-}
-
-// rank gathers the figures of the OK requests among the first n. If hopeful, it
+// rank gathers the figures of the OK requests among the first n. With bounds, it
 // adds the lower bound of each unfinished one.
-func (o *Outcomes) rank(m measure, n int, hopeful bool) []float64 {
+func (o *Outcomes) rank(m measure, n int, bounds bool) []float64 {
 	o.ranking = resized(o.ranking, o.Len())
 	values, count := o.ranking, 0
 	for i, status := range o.Status[:n] {
 		v := m.at(i)
 		switch {
 		case status == OK && !math.IsNaN(v):
-		case status != Unfinished || !hopeful:
+		case status != Unfinished || !bounds:
 			continue
 		case math.IsNaN(v):
 			v = 0

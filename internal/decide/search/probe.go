@@ -9,26 +9,9 @@ package search
 import (
 	"cmp"
 	"slices"
+
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 )
-
-// Verdict is how a probe ended.
-type Verdict string
-
-// The verdicts. An invalid probe says nothing about the server: the client fell
-// behind, or the server did less work than it was asked to.
-const (
-	Pass    Verdict = "pass"
-	Fail    Verdict = "fail"
-	Invalid Verdict = "invalid"
-)
-
-// VerdictOf returns Pass or Fail.
-func VerdictOf(meetsSLO bool) Verdict {
-	if meetsSLO {
-		return Pass
-	}
-	return Fail
-}
 
 // Trial is one evaluation that the search asks for.
 type Trial struct {
@@ -40,7 +23,7 @@ type Trial struct {
 
 // Observation is the answer to a Trial.
 type Observation struct {
-	Verdict Verdict
+	Verdict results.Verdict
 	// Provisional marks a verdict that was judged on a prefix of the window.
 	Provisional bool
 	// Dropped counts the trial's requests that were left out, and so are no part of its rate.
@@ -55,24 +38,9 @@ type Probe struct {
 	Observation
 }
 
-// Finding says how much a rate search established.
-type Finding string
-
-// The findings.
-const (
-	// NoneFeasible means that the lowest load tried failed.
-	NoneFeasible Finding = "none feasible"
-	// Bracket means that the peak lies between a passing and a failing load.
-	Bracket Finding = "bracket"
-	// AtLeast means that no valid probe failed, so the peak has only a lower bound.
-	AtLeast Finding = "at least"
-	// Inconclusive means that invalid probes hid whether any load passes.
-	Inconclusive Finding = "inconclusive"
-)
-
 // Peak is the result of a rate search.
 type Peak struct {
-	Finding Finding
+	Finding results.Finding
 	// Probes are in the order in which they ran.
 	Probes []Probe
 	// Passing indexes the probe at the highest load below every failing one,
@@ -98,7 +66,7 @@ func (p Peak) Decisive() int {
 type tally struct {
 	load                    float64
 	passes, fails, invalids int // final verdicts only
-	verdict                 Verdict
+	verdict                 results.Verdict
 	provisional             bool
 	probe                   int // the latest probe with that verdict
 }
@@ -110,7 +78,7 @@ func tallies(probes []Probe) []tally {
 	for _, p := range probes {
 		at, found := slices.BinarySearchFunc(all, p.Load, func(t tally, load float64) int { return cmp.Compare(t.load, load) })
 		if !found {
-			all = slices.Insert(all, at, tally{load: p.Load, verdict: Invalid})
+			all = slices.Insert(all, at, tally{load: p.Load, verdict: results.Invalid})
 		}
 		all[at].add(p.Observation)
 	}
@@ -127,21 +95,21 @@ func tallies(probes []Probe) []tally {
 
 func (t *tally) add(o Observation) {
 	switch {
-	case o.Verdict == Invalid:
+	case o.Verdict == results.Invalid:
 		t.invalids++
 	case o.Provisional:
 		t.verdict, t.provisional = o.Verdict, true
-	case o.Verdict == Pass:
+	case o.Verdict == results.Pass:
 		t.passes++
 	default:
 		t.fails++
 	}
 	switch {
 	case t.passes+t.fails > 0:
-		t.verdict, t.provisional = VerdictOf(t.passes > t.fails), false
+		t.verdict, t.provisional = results.VerdictOf(t.passes > t.fails), false
 	case t.provisional && t.invalids > invalidRetries:
 		// A verdict that cannot be confirmed is no verdict.
-		t.verdict, t.provisional = Invalid, false
+		t.verdict, t.provisional = results.Invalid, false
 	}
 }
 
@@ -150,9 +118,9 @@ func (t *tally) add(o Observation) {
 func bounds(all []tally) (passing, failing *tally) {
 	for i := range all {
 		switch all[i].verdict {
-		case Pass:
+		case results.Pass:
 			passing = &all[i]
-		case Fail:
+		case results.Fail:
 			return passing, &all[i]
 		}
 	}
@@ -163,16 +131,16 @@ func bounds(all []tally) (passing, failing *tally) {
 func conclude(probes []Probe) Peak {
 	all := tallies(probes)
 	passing, failing := bounds(all)
-	peak := Peak{Finding: Inconclusive, Probes: probes, Passing: -1, Failing: -1}
+	peak := Peak{Finding: results.Inconclusive, Probes: probes, Passing: -1, Failing: -1}
 	if passing != nil {
-		peak.Finding, peak.Passing = AtLeast, passing.probe
+		peak.Finding, peak.Passing = results.AtLeast, passing.probe
 	}
 	if failing != nil {
 		peak.Failing = failing.probe
 		if passing != nil {
-			peak.Finding = Bracket
+			peak.Finding = results.Bracket
 		} else if failing == &all[0] {
-			peak.Finding = NoneFeasible
+			peak.Finding = results.NoneFeasible
 		}
 	}
 	failed := false

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 )
 
 const (
@@ -112,7 +114,7 @@ func (r Rate) next(rungs ladder, probes []Probe) (Trial, bool) {
 func (r Rate) explore(rungs ladder, probes []Probe, all []tally) (float64, bool) {
 	tried := make([]bool, len(rungs))
 	for _, t := range all {
-		if r.Noisy && t.verdict == Invalid && t.invalids <= invalidRetries {
+		if r.Noisy && t.verdict == results.Invalid && t.invalids <= invalidRetries {
 			return t.load, true
 		}
 		tried[rungs.floor(t.load)] = true

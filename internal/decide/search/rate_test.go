@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/search"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -17,7 +18,7 @@ type server func(search.Trial) search.Observation
 
 func passesUpTo(peak float64) server {
 	return func(t search.Trial) search.Observation {
-		return search.Observation{Verdict: search.VerdictOf(t.Load <= peak)}
+		return search.Observation{Verdict: results.VerdictOf(t.Load <= peak)}
 	}
 }
 
@@ -37,7 +38,7 @@ func run(t rapid.TB, r search.Rate, s server) search.Peak {
 	return peak
 }
 
-func expectPeak(t rapid.TB, peak search.Peak, finding search.Finding, passing, failing float64) {
+func expectPeak(t rapid.TB, peak search.Peak, finding results.Finding, passing, failing float64) {
 	t.Helper()
 	load := func(i int) float64 {
 		if i < 0 {
@@ -53,13 +54,13 @@ func expectPeak(t rapid.TB, peak search.Peak, finding search.Finding, passing, f
 func TestFindings(t *testing.T) {
 	threshold := search.Rate{Vary: search.ByThreshold, Max: 64, Steps: 6}
 	auto := search.Rate{Vary: search.Automatic, Max: 10, Steps: 6}
-	expectPeak(t, run(t, threshold, passesUpTo(0)), search.NoneFeasible, 0, 1.0/64)
-	expectPeak(t, run(t, threshold, passesUpTo(5)), search.AtLeast, 1, 0)
-	expectPeak(t, run(t, auto, passesUpTo(5.1)), search.Bracket, 5, 5.125)
-	expectPeak(t, run(t, auto, passesUpTo(11)), search.AtLeast, 10, 0)
+	expectPeak(t, run(t, threshold, passesUpTo(0)), results.NoneFeasible, 0, 1.0/64)
+	expectPeak(t, run(t, threshold, passesUpTo(5)), results.AtLeast, 1, 0)
+	expectPeak(t, run(t, auto, passesUpTo(5.1)), results.Bracket, 5, 5.125)
+	expectPeak(t, run(t, auto, passesUpTo(11)), results.AtLeast, 10, 0)
 
 	peak := run(t, threshold, passesUpTo(0.4))
-	expectPeak(t, peak, search.Bracket, 25.0/64, 26.0/64)
+	expectPeak(t, peak, results.Bracket, 25.0/64, 26.0/64)
 	if len(peak.Probes) != 6 || peak.Contradiction {
 		t.Errorf("a six-step bisection gave %+v", peak)
 	}
@@ -88,17 +89,17 @@ func TestNeitherPredictionNorForecastChangesTheAnswer(t *testing.T) {
 func TestContradictionIsFlaggedAndRepeated(t *testing.T) {
 	r := search.Rate{Max: 64, Steps: 6, Loads: []float64{8, 4, 6}, Noisy: true}
 	peak := run(t, r, func(trial search.Trial) search.Observation {
-		return search.Observation{Verdict: search.VerdictOf(trial.Load != 6)}
+		return search.Observation{Verdict: results.VerdictOf(trial.Load != 6)}
 	})
-	expectPeak(t, peak, search.Bracket, 4, 6)
+	expectPeak(t, peak, results.Bracket, 4, 6)
 	if last := peak.Probes[len(peak.Probes)-1]; !peak.Contradiction || last.Load != 6 || !last.Confirm {
 		t.Errorf("got %+v", peak)
 	}
 
 	fluke := run(t, r, func(trial search.Trial) search.Observation {
-		return search.Observation{Verdict: search.VerdictOf(trial.Load != 6 || trial.Confirm)}
+		return search.Observation{Verdict: results.VerdictOf(trial.Load != 6 || trial.Confirm)}
 	})
-	expectPeak(t, fluke, search.AtLeast, 8, 0)
+	expectPeak(t, fluke, results.AtLeast, 8, 0)
 	if !fluke.Contradiction || len(fluke.Probes) != 5 {
 		t.Errorf("two passes should outvote a failure, and leave the flag: %+v", fluke)
 	}
@@ -106,9 +107,9 @@ func TestContradictionIsFlaggedAndRepeated(t *testing.T) {
 
 func TestVerifyLooksAboveTheBracket(t *testing.T) {
 	peak := run(t, search.Rate{Max: 1, Steps: 3, Verify: 2}, func(trial search.Trial) search.Observation {
-		return search.Observation{Verdict: search.VerdictOf(trial.Load < 0.5 || trial.Load == 0.75)}
+		return search.Observation{Verdict: results.VerdictOf(trial.Load < 0.5 || trial.Load == 0.75)}
 	})
-	expectPeak(t, peak, search.Bracket, 0.375, 0.5)
+	expectPeak(t, peak, results.Bracket, 0.375, 0.5)
 	if !peak.Contradiction {
 		t.Error("the pass at 0.75 was not flagged")
 	}
@@ -119,7 +120,7 @@ func TestInvalidProbesAreNeitherPassesNorFailures(t *testing.T) {
 	invalidIf := func(spoiled func(search.Trial) bool) server {
 		return func(trial search.Trial) search.Observation {
 			if spoiled(trial) {
-				return search.Observation{Verdict: search.Invalid}
+				return search.Observation{Verdict: results.Invalid}
 			}
 			return passesUpTo(5)(trial)
 		}
@@ -129,9 +130,9 @@ func TestInvalidProbesAreNeitherPassesNorFailures(t *testing.T) {
 		tries[t.Load]++
 		return t.Load == 4 && tries[4] == 1
 	}
-	expectPeak(t, run(t, r, invalidIf(firstTryAt4)), search.Bracket, 4, 6)
-	expectPeak(t, run(t, r, invalidIf(func(t search.Trial) bool { return t.Load > 2 })), search.AtLeast, 2, 0)
-	expectPeak(t, run(t, r, invalidIf(func(search.Trial) bool { return true })), search.Inconclusive, 0, 0)
+	expectPeak(t, run(t, r, invalidIf(firstTryAt4)), results.Bracket, 4, 6)
+	expectPeak(t, run(t, r, invalidIf(func(t search.Trial) bool { return t.Load > 2 })), results.AtLeast, 2, 0)
+	expectPeak(t, run(t, r, invalidIf(func(search.Trial) bool { return true })), results.Inconclusive, 0, 0)
 }
 
 func TestProvisionalVerdictsAreConfirmed(t *testing.T) {
@@ -140,9 +141,9 @@ func TestProvisionalVerdictsAreConfirmed(t *testing.T) {
 			if trial.Confirm {
 				return passesUpTo(0.4)(trial)
 			}
-			return search.Observation{Verdict: search.VerdictOf(trial.Load <= prefixPeak), Provisional: true}
+			return search.Observation{Verdict: results.VerdictOf(trial.Load <= prefixPeak), Provisional: true}
 		})
-		expectPeak(t, peak, search.Bracket, 0.375, 0.4375)
+		expectPeak(t, peak, results.Bracket, 0.375, 0.4375)
 		if slices.ContainsFunc([]int{peak.Passing, peak.Failing}, func(i int) bool { return peak.Probes[i].Provisional }) {
 			t.Errorf("the bracket rests on a prefix: %+v", peak)
 		}
@@ -157,11 +158,11 @@ func TestOverVariesATraceAndReportsRates(t *testing.T) {
 	trace := table.New(table.NewFloats("arrival_s", arrivals))
 	over := func(vary search.Variation, passes func(*table.Table) bool) search.Result {
 		result, err := search.Rate{Vary: vary, Max: 64, Steps: 8}.Over(t.Context(), trace,
-			func(_ context.Context, _ search.Trial, offered *table.Table) (table.Record, search.Observation, error) {
+			func(_ context.Context, _ search.Trial, offered *table.Table) (results.Row, search.Observation, error) {
 				if offered.Len() == 0 {
 					t.Error("an empty sample was probed")
 				}
-				return nil, search.Observation{Verdict: search.VerdictOf(passes(offered))}, nil
+				return results.Row{}, search.Observation{Verdict: results.VerdictOf(passes(offered))}, nil
 			})
 		if err != nil {
 			t.Fatal(err)

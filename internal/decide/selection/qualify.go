@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -15,9 +15,9 @@ import (
 const cancelEvery = 1 << 10
 
 func (s *Selection) qualify(ctx context.Context) error {
-	for _, name := range []string{"meets_slo", "suspect", "failure_rate"} {
+	for _, name := range []string{results.MeetsColumn, results.SuspectColumn, results.FailureRateColumn} {
 		types := []table.Type{table.Bool}
-		if name == "failure_rate" {
+		if name == results.FailureRateColumn {
 			types = []table.Type{table.Int, table.Float}
 		}
 		if c := s.rows.Column(name); c != nil && !c.AllNull() {
@@ -79,18 +79,27 @@ func (s *Selection) whyBroken(row int32) string {
 // whereExplainer returns a function that says why a row does not meet the rule's condition.
 func (s *Selection) whereExplainer() (func(row int32) string, error) {
 	met, err := s.rule.Where.Test(s.rows)
-	explain, readsVerdict := s.rule.Where.Explainer(s.rows), slices.Contains(s.rule.Where.Columns(), "meets_slo")
-	return func(row int32) string {
-		switch {
-		case met[row]:
-			return ""
-		case readsVerdict && !cell(s.meetsSLO, row).Bool:
-			if missed := cell(s.reason, row).String(); missed != "" {
-				const repeat = "; needs meets_slo, but meets_slo is false"
-				return missed + strings.Replace("; "+explain(int(row)), repeat, "", 1)
-			}
+	var explainers []func(row int) string
+	for _, clause := range s.rule.Where.Clauses() {
+		explain := clause.Explainer(s.rows)
+		if !slices.Contains(clause.Columns(), results.MeetsColumn) {
+			explainers = append(explainers, explain)
+			continue
 		}
-		return explain(int(row))
+		// The row's own reason says more than that its verdict is false.
+		explainers = append(explainers, func(row int) string {
+			why, missed := explain(row), cell(s.reason, int32(row)).String()
+			if why == "" || missed == "" || cell(s.meetsSLO, int32(row)).Bool {
+				return why
+			}
+			return missed
+		})
+	}
+	return func(row int32) (why string) {
+		for i := 0; !met[row] && i < len(explainers); i++ {
+			why = joinReasons(why, explainers[i](int(row)))
+		}
+		return why
 	}, err
 }
 

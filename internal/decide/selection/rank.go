@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/relational"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -141,8 +142,8 @@ func (s *Selection) label() *table.Column {
 	if named := s.rows.Only("config", "name", "id").Columns(); len(named) > 0 {
 		return named[0]
 	}
-	for _, c := range s.rows.Without(s.rule.Per...).Without(ReasonColumn, "caveat", "source").Columns() {
-		if c.Type == table.String {
+	for _, c := range s.rows.Without(s.rule.Per...).Columns() {
+		if c.Type == table.String && results.RoleOf(c.Name) == results.Foreign {
 			return c
 		}
 	}

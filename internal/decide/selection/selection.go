@@ -1,6 +1,6 @@
 // Package selection picks the best rows of a table, and says why each of the others lost.
 //
-// A row must first qualify (qualify.go); those that do are ranked (rank.go); answer.go puts the outcome in words.
+// A row must first qualify (qualify.go); those that do are ranked (rank.go); decide.go draws the conclusions.
 // It works on any table, and understands the columns of serving results where they exist.
 package selection
 
@@ -8,16 +8,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/relational"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
 	"github.com/studyrunner/studyrunner/pipeline/table"
-)
-
-// The columns that Select adds.
-const (
-	RankColumn      = "rank"
-	ReasonColumn    = "reason"
-	QualifiedColumn = "qualified"
 )
 
 // Objective is a figure to make small or large. Its column is named for the expression that gave it.
@@ -35,6 +29,8 @@ type Rule struct {
 	Pareto         bool
 	MaxFailureRate float64
 	AllowSuspect   bool
+	// Params are those that Where reads.
+	Params expr.Params
 }
 
 // Selection is the outcome. Both tables are ordered by group, and within one from best to worst.
@@ -60,7 +56,7 @@ type Selection struct {
 
 // servingColumns are those that serving results may have. Each is nil if the rows lack it.
 type servingColumns struct {
-	meetsSLO, suspect, failureRate, source, caveat, completed, prefixFraction, reason *table.Column
+	meetsSLO, suspect, failureRate, source, caveat, caveatCodes, completed, prefixFraction, reason, slo *table.Column
 }
 
 // Select applies the rule to t.
@@ -71,17 +67,19 @@ func Select(ctx context.Context, t *table.Table, rule Rule) (*Selection, error) 
 	}
 	c := s.rows.Column
 	s.servingColumns = servingColumns{
-		meetsSLO: c("meets_slo"), suspect: c("suspect"), failureRate: c("failure_rate"), source: c("source"),
-		caveat: c("caveat"), completed: c("completed"), prefixFraction: c("prefix_fraction"), reason: c(ReasonColumn),
+		meetsSLO: c(results.MeetsColumn), suspect: c(results.SuspectColumn), failureRate: c(results.FailureRateColumn),
+		source: c(results.SourceColumn), caveat: c(results.CaveatColumn), caveatCodes: c(results.CaveatCodesColumn),
+		completed: c(results.CompletedColumn), prefixFraction: c(results.PrefixFractionColumn),
+		reason: c(results.ReasonColumn), slo: c(results.SLOColumn),
 	}
-	s.names, s.reasons = s.label(), table.NewCoded(ReasonColumn, table.Slots[int32](t.Len()), []string{""})
+	s.names, s.reasons = s.label(), table.NewCoded(results.ReasonColumn, table.Slots[int32](t.Len()), []string{""})
 	if err := s.qualify(ctx); err != nil {
 		return nil, err
 	}
 	if err := s.rank(ctx); err != nil {
 		return nil, err
 	}
-	s.Winners = s.rows.With(table.NewInts(RankColumn, s.ranks)).Take(s.winners)
+	s.Winners = s.rows.With(table.NewInts(results.RankColumn, s.ranks)).Take(s.winners)
 	s.Rejected = s.withReasons().Take(s.where(func(row int32) bool { return s.ranks[row] == 0 }))
 	return s, nil
 }
@@ -112,7 +110,7 @@ func those(rows []int32, test func(row int32) bool) []int32 {
 }
 
 func (s *Selection) withReasons() *table.Table {
-	return s.rows.With(table.NewBools(QualifiedColumn, s.qualified), s.reasons)
+	return s.rows.With(table.NewBools(results.QualifiedColumn, s.qualified), s.reasons)
 }
 
 // cell returns a row's value in a column that may be nil.

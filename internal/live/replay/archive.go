@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,8 +23,9 @@ import (
 	"github.com/studyrunner/studyrunner/internal/base/escape"
 )
 
-// FormatVersion is the version of the measurement files that this build writes and reads.
-const FormatVersion = 1
+// FormatVersion is the version of the measurement files that this build writes. It reads every earlier one.
+// Format 2 differs from 1 in its subject's config, which no longer has the defaults.
+const FormatVersion = 2
 
 const (
 	measurementSuffix = ".jsonl.gz"
@@ -90,6 +92,8 @@ type head struct {
 type Archive struct {
 	dir     string
 	subject Subject
+	// version is the format of the files that it adds: that in which its subject is worded.
+	version int
 	series  int
 	unused  []entry // of the current series, oldest first
 }
@@ -99,18 +103,92 @@ type entry struct {
 	name, date, label string
 }
 
-// OpenArchive lists a subject's measurements under root. It writes nothing.
-func OpenArchive(root, study, stage string, subject Subject) (*Archive, error) {
-	a := &Archive{dir: filepath.Join(root, folderName(study), folderName(stage), subject.Digest()), subject: subject, series: 1}
+// SameConfig reports whether the config of a stored subject, in that format version, is the one to be measured.
+type SameConfig func(version int, stored map[string]string) bool
+
+// OpenArchive lists a subject's measurements under root. It writes nothing. If there are none, but some
+// were stored under another wording of the same config, it goes on with those.
+func OpenArchive(root, study, stage string, subject Subject, same SameConfig) (*Archive, error) {
+	stageDir := filepath.Join(root, folderName(study), folderName(stage))
+	a, err := listArchive(stageDir, subject, FormatVersion)
+	if err != nil || same == nil || slices.ContainsFunc(a.unused, a.isOfConfig) {
+		return a, err
+	}
+	folders, _ := os.ReadDir(stageDir) // listArchive has reported what matters
+	for _, folder := range folders {
+		for h := range heads(filepath.Join(stageDir, folder.Name())) {
+			earlier := subject
+			earlier.Config = h.Subject.Config
+			if earlier.Digest() == folder.Name() && same(h.Version, earlier.Config) {
+				return listArchive(stageDir, earlier, h.Version)
+			}
+		}
+	}
+	return a, nil
+}
+
+// heads yields the head of one readable file for each config that a folder has.
+func heads(dir string) iter.Seq[head] {
+	return func(yield func(head) bool) {
+		files, _ := os.ReadDir(dir)
+		seen := map[string]bool{}
+		for _, file := range files {
+			e, ok := parseEntry(file.Name())
+			if !ok || seen[e.config()] {
+				continue
+			}
+			h, err := readHead(filepath.Join(dir, e.name))
+			seen[e.config()] = err == nil
+			if err == nil && !yield(h) {
+				return
+			}
+		}
+	}
+}
+
+func readHead(path string) (h head, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return h, err
+	}
+	defer file.Close()
+	text, err := gzip.NewReader(file)
+	if err != nil {
+		return h, err
+	}
+	err = json.NewDecoder(io.LimitReader(text, MaxEventBytes)).Decode(&h)
+	return h, err
+}
+
+func parseEntry(name string) (entry, bool) {
+	parts := strings.Split(name, "_")
+	series, err := strconv.Atoi(parts[0])
+	if err != nil || len(parts) != 4 || !strings.HasSuffix(name, measurementSuffix) {
+		return entry{}, false
+	}
+	return entry{series, name, parts[1], parts[2]}, true
+}
+
+// config is the part of the label that names the config, if any.
+func (e entry) config() string {
+	_, config, _ := strings.Cut(e.label, "-")
+	return config
+}
+
+func (a *Archive) isOfConfig(e entry) bool {
+	return e.config() == entry{label: a.subject.label(&Load{})}.config()
+}
+
+func listArchive(stageDir string, subject Subject, version int) (*Archive, error) {
+	a := &Archive{dir: filepath.Join(stageDir, subject.Digest()), subject: subject, version: version, series: 1}
 	files, err := os.ReadDir(a.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	for _, file := range files {
-		parts := strings.Split(file.Name(), "_")
-		if series, err := strconv.Atoi(parts[0]); err == nil && len(parts) == 4 && strings.HasSuffix(file.Name(), measurementSuffix) {
-			a.unused = append(a.unused, entry{series, file.Name(), parts[1], parts[2]})
-			a.series = max(a.series, series)
+		if e, ok := parseEntry(file.Name()); ok {
+			a.unused = append(a.unused, e)
+			a.series = max(a.series, e.series)
 		}
 	}
 	a.unused = slices.DeleteFunc(a.unused, func(e entry) bool { return e.series < a.series })
@@ -188,7 +266,7 @@ func (a *Archive) add(load *Load, recording *Recording) error {
 	return atomicfile.Write(filepath.Join(a.dir, name), func(file *os.File) error {
 		packed := gzip.NewWriter(file)
 		lines := json.NewEncoder(packed)
-		err := lines.Encode(head{FormatVersion, a.subject.public(), len(recording.Requests), *recording})
+		err := lines.Encode(head{a.version, a.subject.public(), len(recording.Requests), *recording})
 		for i := 0; err == nil && i < len(recording.Requests); i++ {
 			err = lines.Encode(&recording.Requests[i])
 		}

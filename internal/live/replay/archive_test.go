@@ -74,7 +74,7 @@ func TestNewerAndDamagedMeasurementsAreRefused(t *testing.T) {
 	}
 	whole := pack(`{"version":1,"offered":1,"planned":1}` + "\n" + `{"status":"ok"}` + "\n")
 	for want, contents := range map[string][][]byte{
-		"has measurement format 2, but this runner reads only up to 1": {pack(`{"offered":"new","version":2}`)},
+		"has measurement format 3, but this runner reads only up to 2": {pack(`{"offered":"new","version":3}`)},
 		"is damaged": {nil, whole[:len(whole)-4], pack(""), pack(`{"version":1,"offered":2,"planned":2}` + "\n{}\n"), pack(`{"offered":1,"planned":1}` + "\n" + `{"status":"odd"}`)},
 	} {
 		for _, content := range contents {
@@ -93,7 +93,7 @@ func TestNamesCannotLeaveTheMeasurementsFolder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, root := newRig(t, after(0)), t.TempDir()
 		var err error
-		r.Archive, err = replay.OpenArchive(root, "..", "a[x=../../b]", replay.Subject{})
+		r.Archive, err = replay.OpenArchive(root, "..", "a[x=../../b]", replay.Subject{}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -123,7 +123,7 @@ func TestSecretsThatAServerEchoesAreHidden(t *testing.T) {
 				URL: "http://canary-user:canary%2F2@server.test?key=canary+3", API: replay.Completions, Key: key, Headers: map[string]string{"X-Key": "canary-4"},
 			}}
 			a := r.probe(steady(3, ms, 8, 5))
-			shown = fmt.Append(shown, a.Row, a.Warnings, a.Requests("c").Column("error").Dict)
+			shown = fmt.Append(shown, a.Row.Record(), a.Warnings, a.Requests("c").Column("error").Dict)
 		}
 		for _, path := range measurementsIn(t, root) {
 			recording, err := replay.ReadRecording(path)

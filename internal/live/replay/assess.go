@@ -3,10 +3,10 @@ package replay
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/search"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -27,7 +27,7 @@ type Rules struct {
 type Assessment struct {
 	search.Observation
 	// Row is the results row.
-	Row      table.Record
+	Row      results.Row
 	Warnings []string
 	// Date is when the probe was measured, and Reused says that an earlier run did so.
 	Date   time.Time
@@ -38,10 +38,10 @@ type Assessment struct {
 	outcomes *metrics.Outcomes
 }
 
-// Assess judges a recording of load, adding its figures to the cells of row. It
+// Assess judges a recording of load, filling in a results row. It
 // returns nil for a recording that stopped before these rules could judge it.
-func (r Rules) Assess(row table.Record, load *Load, recording *Recording) (*Assessment, error) {
-	a := &Assessment{Row: slices.Clone(row), Date: recording.Date, load: load, requests: recording.Requests}
+func (r Rules) Assess(row results.Row, load *Load, recording *Recording) (*Assessment, error) {
+	a := &Assessment{Row: row, Date: recording.Date, load: load, requests: recording.Requests}
 	excused := load.outcomes(recording.Requests, load.Len(), recording.Elapsed, true)
 	doom := ""
 	if recording.Stopped {
@@ -60,7 +60,7 @@ func (r Rules) Assess(row table.Record, load *Load, recording *Recording) (*Asse
 	}
 	offered := len(a.requests)
 	a.outcomes = load.outcomes(a.requests, offered, recording.Elapsed, false)
-	a.outcomes.Summarize(&a.Row)
+	a.Row.Figures = a.outcomes.Figures()
 	verdict, err := r.Judge.Apply(&a.Row, load.Trace, a.outcomes)
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (r Rules) Assess(row table.Record, load *Load, recording *Recording) (*Asse
 		verdict.Meets = false
 		r.Judge.Reject(&a.Row, doom)
 	}
-	a.Verdict = search.VerdictOf(verdict.Meets)
+	a.Verdict = results.VerdictOf(verdict.Meets)
 
 	sums := sumUp(load, offered, requestsOf(a.requests))
 	flaw := sums.flaw(r.MaxLag)
@@ -80,7 +80,7 @@ func (r Rules) Assess(row table.Record, load *Load, recording *Recording) (*Asse
 		}
 	}
 	if flaw != "" {
-		a.Verdict, a.Provisional = search.Invalid, false
+		a.Verdict, a.Provisional = results.Invalid, false
 		r.Judge.Reject(&a.Row, "invalid: "+flaw)
 		a.Warnings = append(a.Warnings, "the probe is invalid: "+flaw)
 	}
@@ -101,40 +101,36 @@ func (l *Load) outcomes(requests []Request, n int, now time.Duration, excused bo
 func (r Rules) describe(a *Assessment, met int, recording *Recording, s sums) {
 	warnf := func(format string, args ...any) { a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...)) }
 	offered := len(a.requests)
-	if r.SLO.Given() || a.Verdict == search.Invalid {
-		a.Row.Set("verdict", table.StringValue(string(a.Verdict)))
-	} else {
-		a.Row.Set("verdict", table.NullOf(table.String))
+	if r.SLO.Given() || a.Verdict == results.Invalid {
+		a.Row.Verdict = a.Verdict
 	}
+	a.Row.PrefixHitRatio = results.Number(float64(s.cached) / float64(s.cacheable))
+	m := &results.Measurement{
+		Partial: results.Flag(recording.Stopped), Provisional: results.Flag(a.Provisional),
+		PlannedRequests: results.Count(recording.Planned), OverlongRequests: results.Count(a.load.Overlong), ShortReplies: results.Count(s.short),
+		TokensEstimated: results.Flag(s.estimated > 0), SendLagP99Ms: results.Number(s.lagP99Ms),
+		ServerTimeS: results.Number(recording.Elapsed.Seconds()), Date: recording.Date.Format(time.RFC3339),
+		Suspect: results.Flag(a.Verdict == results.Invalid),
+	}
+	a.Row.Measurement = m
+	tooFew := false
 	if r.SLO.Request != "" {
 		low, high := metrics.Interval(met, offered)
-		a.Row.Set("attainment_low", table.FloatValue(low))
-		a.Row.Set("attainment_high", table.FloatValue(high))
-		a.Row.Set("established", table.BoolValue(a.Verdict == search.Pass && low >= r.SLO.Attainment))
-		if a.Verdict == search.Pass && low < r.SLO.Attainment {
+		tooFew = a.Verdict == results.Pass && low < r.SLO.Attainment
+		m.Interval = &results.Interval{Low: results.Number(low), High: results.Number(high), Established: results.Flag(a.Verdict == results.Pass && !tooFew)}
+		if tooFew {
 			warnf("it passed on too few requests to establish attainment %g: %d of %d shows only %.3f or more, at %g%% confidence",
 				r.SLO.Attainment, met, offered, low, 100*metrics.Confidence)
 		}
 	}
-	a.Row.Set("partial", table.BoolValue(recording.Stopped))
-	a.Row.Set("provisional", table.BoolValue(a.Provisional))
-	a.Row.Set("planned_requests", table.IntValue(recording.Planned))
-	a.Row.Set("overlong_requests", table.IntValue(a.load.Overlong))
-	a.Row.Set("short_replies", table.IntValue(s.short))
-	a.Row.Set("tokens_estimated", table.BoolValue(s.estimated > 0))
-	a.Row.Set("prefix_hit_ratio", table.FloatValue(float64(s.cached)/float64(s.cacheable)))
-	a.Row.Set("send_lag_ms_p99", table.FloatValue(s.lagP99Ms))
-	a.Row.Set("server_time_s", table.FloatValue(recording.Elapsed.Seconds()))
-	a.Row.Set("measured_at", table.StringValue(recording.Date.Format(time.RFC3339)))
-	a.Row.Set("suspect", table.BoolValue(a.Verdict == search.Invalid))
 
 	switch {
-	case a.Verdict == search.Invalid:
-		metrics.AddCaveat(&a.Row, "its probe is invalid")
+	case a.Verdict == results.Invalid:
+		a.Row.Doubt(results.Caveatf(results.InvalidProbe, "its probe is invalid"))
 	case a.Provisional:
-		metrics.AddCaveat(&a.Row, "its verdict is provisional, from the start of the trace only")
-	case a.Verdict == search.Pass && r.SLO.Request != "" && !a.Row.Get("established").Bool:
-		metrics.AddCaveat(&a.Row, "it passed on too few requests to establish its attainment")
+		a.Row.Doubt(results.Caveatf(results.Provisional, "its verdict is provisional, from the start of the trace only"))
+	case tooFew:
+		a.Row.Doubt(results.Caveatf(results.FewRequests, "it passed on too few requests to establish its attainment"))
 	}
 	switch {
 	case a.Provisional:
@@ -145,7 +141,7 @@ func (r Rules) describe(a *Assessment, met int, recording *Recording, s sums) {
 	if s.failed > 0 {
 		warnf("%d of %d requests failed, the first with: %s", s.failed, offered, s.firstError)
 	}
-	if s.short > 0 && a.Verdict != search.Invalid {
+	if s.short > 0 && a.Verdict != results.Invalid {
 		warnf("%d replies were shorter than asked", s.short)
 	}
 	if s.long > 0 {
@@ -161,7 +157,7 @@ func (r Rules) describe(a *Assessment, met int, recording *Recording, s sums) {
 
 // Steer gives a valid probe the forecast that follows from its outcomes.
 func (a *Assessment) Steer(ctx context.Context, forecast Forecaster) (err error) {
-	if forecast != nil && a.Verdict != search.Invalid {
+	if forecast != nil && a.Verdict != results.Invalid {
 		a.Forecast, err = forecast(ctx, a.load.Trace, a.outcomes)
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/live/replay"
 )
 
@@ -34,7 +35,7 @@ func assessLagging(t *testing.T, condition string, lag func(due time.Duration) t
 	if err != nil {
 		t.Fatal(err)
 	}
-	a, err := rules.Assess(nil, load, recording)
+	a, err := rules.Assess(results.Row{}, load, recording)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,7 +74,7 @@ func TestAPassOnFewRequestsSaysSo(t *testing.T) {
 		few := r.probe(steady(20, ms, 8, 5))
 		expect(t, few.Row, "verdict=pass", "established=false", "attainment_low=0.860891", "attainment_high=1", "failed=0")
 		expectWarning(t, few, "too few requests")
-		if enough := r.probe(steady(59, ms, 8, 5)); !enough.Row.Get("established").Bool || len(enough.Warnings) > 0 {
+		if enough := r.probe(steady(59, ms, 8, 5)); !enough.Row.Measurement.Interval.Established.Value || len(enough.Warnings) > 0 {
 			t.Errorf("59 passes gave %q", enough.Warnings)
 		}
 		if _, err := r.try(steady(0, 0, 8, 5)); !errors.Is(err, metrics.ErrNothingOffered) {
@@ -210,7 +211,7 @@ func TestARequestThatTimedOutUnsentIsTheClientsFault(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	a, err := rules.Assess(nil, load, &replay.Recording{Planned: 1, Requests: []replay.Request{{Status: metrics.Timeout, Sent: replay.Never, Ended: time.Second}}})
+	a, err := rules.Assess(results.Row{}, load, &replay.Recording{Planned: 1, Requests: []replay.Request{{Status: metrics.Timeout, Sent: replay.Never, Ended: time.Second}}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,77 +1,123 @@
 package replay
 
 import (
+	"maps"
 	"slices"
-	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
+	"github.com/studyrunner/studyrunner/internal/serving/catalog"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
-// Candidate is a row of a configs table, or of a results table whose configs are to be confirmed.
-type Candidate table.Record
-
-// Name returns the config's name.
-func (c Candidate) Name() string { return table.Record(c).Get("config").String() }
-
-// Config returns the config's own cells: in a results row, those before source.
-func (c Candidate) Config() table.Record {
-	end := slices.IndexFunc(c, func(cell table.Cell) bool { return cell.Name == "source" })
-	if end < 0 {
-		end = len(c)
-	}
-	config := table.Record{{Name: "config", Value: table.StringValue(c.Name())}}
-	for _, cell := range c[:end] {
-		if cell.Name != "config" {
-			config = append(config, cell)
-		}
-	}
-	return config
+// Candidate is a config to measure: a row of a configs table, or of results that are to be confirmed.
+type Candidate struct {
+	// Config has its settings and labels.
+	Config table.Record
+	// Earlier is the results row that it came in, or nil.
+	Earlier *results.Row
+	// chosen is what [fleet.Candidate.Chosen] gives or, for a model or GPU that is unknown here, every setting.
+	chosen map[string]string
+	// cells has the whole row, for placeholders.
+	cells table.Record
 }
 
-// Identity returns the settings that make the candidate another server. A new
-// price or name does not, and so costs no new measurement.
-func (c Candidate) Identity() map[string]string {
-	identity := map[string]string{}
-	for _, name := range []string{
+// Candidates reads each row of a table.
+func Candidates(t *table.Table) []Candidate {
+	parser := fleet.NewParser(catalog.GPUs())
+	all := make([]Candidate, t.Len())
+	for i := range all {
+		c := &all[i]
+		c.cells = t.Record(i)
+		c.Config = slices.Clone(c.cells)
+		if results.Is(t) {
+			c.Earlier = new(results.FromRecord(c.cells))
+			c.Config = c.Earlier.Config
+		}
+		c.identify(parser)
+	}
+	return all
+}
+
+func (c *Candidate) identify(parser *fleet.Parser) {
+	parsed, completed, err := parser.Complete(c.Config)
+	if err == nil {
+		c.chosen = parsed.Chosen()
+		// Only a configs table is completed: the defaults of a server that the user describes are unknown.
+		if c.Config.Get(fleet.IDColumn).Valid {
+			c.Config = completed
+		}
+		return
+	}
+	c.chosen = map[string]string{}
+	for _, cell := range c.Config {
+		if fleet.IsSetting(cell.Name) && cell.Value.Valid {
+			c.chosen[cell.Name] = cell.Value.String()
+		}
+	}
+}
+
+// Name returns the config's name.
+func (c Candidate) Name() string { return c.Config.Get(fleet.NameColumn).String() }
+
+// sameAs compares configs by their ids, or by name if either has none.
+func (c Candidate) sameAs(other Candidate) bool {
+	ours, theirs := c.Config.Get(fleet.IDColumn), other.Config.Get(fleet.IDColumn)
+	if ours.Valid && theirs.Valid {
+		return ours.Str == theirs.Str
+	}
+	return c.Name() == other.Name()
+}
+
+// wasStoredAs reports whether a measurement, whose subject has these settings, is of this config.
+func (c Candidate) wasStoredAs(version int, stored map[string]string) bool {
+	if name, named := stored[fleet.NameColumn]; named && name != c.Name() {
+		return false
+	}
+	stored = maps.Clone(stored)
+	delete(stored, fleet.NameColumn)
+	if version > 1 {
+		return maps.Equal(stored, c.chosen)
+	}
+	// Format 1 recorded only these settings, with the defaults of its day filled in.
+	for _, column := range []string{
 		"model", "gpu", "tp", "replicas", "max_num_seqs", "max_num_batched_tokens", "max_model_len",
 		"gpu_memory_utilization", "prefix_cache", "router", "quantization", "kv_cache_dtype",
 		"power_cap", "decode_gpu", "decode_tp", "decode_replicas", "decode_power_cap",
 	} {
-		if v := table.Record(c).Get(name); v.Valid {
-			identity[name] = v.String()
+		_, chosen := c.chosen[column]
+		same := stored[column] == c.Config.Get(column).String() || stored[column] == c.chosen[column]
+		if !same && (chosen || !wasDefaultInFormat1(column, stored[column])) {
+			return false
 		}
 	}
-	return identity
+	// Nor did it know these, so it is of no config that sets them.
+	return !slices.ContainsFunc([]string{"engine", "pp", "dp", "expert_parallel", "speculative_method"}, func(column string) bool {
+		_, chosen := c.chosen[column]
+		return chosen
+	})
+}
+
+func wasDefaultInFormat1(column, value string) bool {
+	// The default max_model_len followed an estimate of the cache, and so could be anything.
+	defaults := map[string]string{"max_num_seqs": "256", "max_num_batched_tokens": "2048", "gpu_memory_utilization": "0.9"}
+	return column == "max_model_len" || value == defaults[column]
 }
 
 // PredictedLoad returns the load at which a search found the candidate's peak, or 0.
 func (c Candidate) PredictedLoad() float64 {
-	row := table.Record(c)
-	if load := row.Get("load").Number(); row.Get("peak").Valid && load > 0 {
-		return load
+	if c.Earlier == nil || c.Earlier.Peak == nil || c.Earlier.Probe == nil {
+		return 0
 	}
-	return 0
+	return c.Earlier.Probe.Load.Value
 }
 
-// Predictions returns, under names that start with predicted_, those simulated
+// predictions returns, under names that start with predicted_, those simulated
 // figures that compare with a measurement: the peak rate beside a search, and
 // the latencies beside a single probe.
-func (c Candidate) Predictions(searched bool) table.Record {
-	row := table.Record(c)
-	if row.Get("source").Str != metrics.Simulated || row.Get("peak").Valid != searched {
+func (c Candidate) predictions(searched bool) table.Record {
+	if c.Earlier == nil || c.Earlier.Source != results.Simulated || (c.Earlier.Peak != nil) != searched {
 		return nil
 	}
-	var cells table.Record
-	for _, cell := range row {
-		compares := cell.Name == "peak_requests_per_s"
-		if !searched {
-			latency, _, _ := strings.Cut(cell.Name, "_ms_")
-			compares = slices.Contains([]string{"ttft", "tpot", "e2e", "attainment", "meets_slo"}, latency)
-		}
-		if compares {
-			cells.Set("predicted_"+cell.Name, cell.Value)
-		}
-	}
-	return cells
+	return c.Earlier.Predictions()
 }

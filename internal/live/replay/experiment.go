@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/search"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -16,8 +18,8 @@ import (
 // Experiment is what is done to one server: a single probe, or a search for its peak rate.
 type Experiment struct {
 	Trace *table.Table
-	// Row has the first cells of each results row, config among them.
-	Row   table.Record
+	// Row is what each results row starts from: the config, and no figures.
+	Row   results.Row
 	Shape Shape
 	Rules Rules
 	// Converge, if set, lets a probe end at the prefix that this rule finds.
@@ -44,12 +46,16 @@ func (e *Experiment) Run(ctx context.Context, session *Session) (*Findings, erro
 	} else if err != nil {
 		return nil, err
 	}
-	if row := run.Findings.Row; row.Get("provisional").Bool || row.Get(workload.PrefixFraction).Number() < 1 {
+	if run.result.Measurement.Provisional.Value || run.result.PrefixFraction.Or(1) < 1 {
 		run.Summary += " (provisional: judged on the start of the trace only)"
 	}
 	if reused := slices.DeleteFunc(slices.Clone(run.probes), func(a *Assessment) bool { return !a.Reused }); len(reused) > 0 {
 		run.Notes = append(run.Notes, fmt.Sprintf("reused %d of %d probes, measured on %s; --force measures again",
 			len(reused), len(run.probes), reused[0].Date.Format(time.RFC3339)))
+	}
+	run.Findings.Row = run.result.Record()
+	for _, row := range run.rows {
+		run.Probes = append(run.Probes, row.Record())
 	}
 	if e.KeepRequests {
 		for i, a := range run.probes {
@@ -68,6 +74,9 @@ type experimentRun struct {
 	Findings
 	session *Session
 	probes  []*Assessment
+	// result is the results row, and rows has that of each probe.
+	result results.Row
+	rows   []results.Row
 }
 
 func (r *experimentRun) probe(ctx context.Context, trace *table.Table, confirm bool) (*Assessment, error) {
@@ -88,7 +97,7 @@ func (r *experimentRun) probe(ctx context.Context, trace *table.Table, confirm b
 		return nil, err
 	}
 	r.probes, a.Dropped = append(r.probes, a), trace.Len()-load.Len()
-	a.Row.Set("probe", table.IntValue(len(r.probes)))
+	a.Row.Measurement.Number = results.Count(len(r.probes))
 	if load.Overlong > 0 {
 		done := map[Overlong]string{Reject: "rejected", Drop: "dropped", Clip: "clipped"}[r.Shape.Overlong]
 		a.Warnings = append(a.Warnings, fmt.Sprintf("%s %d requests longer than the context of %d tokens", done, load.Overlong, r.Shape.MaxModelLen))
@@ -101,25 +110,25 @@ func (r *experimentRun) single(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.Findings.Row, r.Probes, r.Warnings = a.Row, []table.Record{a.Row}, a.Warnings
+	r.result, r.rows, r.Warnings = a.Row, []results.Row{a.Row}, a.Warnings
 	switch {
-	case a.Verdict == search.Invalid:
+	case a.Verdict == results.Invalid:
 		r.Summary = "has no verdict: its probe is invalid"
 	case !r.Rules.SLO.Given():
-		r.Summary = fmt.Sprintf("completed %s of %s requests", a.Row.Get("completed"), a.Row.Get("requests"))
-	case a.Verdict == search.Pass:
+		r.Summary = fmt.Sprintf("completed %d of %d requests", a.Row.Completed.Value, a.Row.Requests.Value)
+	case a.Verdict == results.Pass:
 		r.Summary = "meets the SLO"
 	default:
-		r.Summary = "misses the SLO: " + a.Row.Get("reason").Str
+		r.Summary = "misses the SLO: " + a.Row.Reason
 	}
 	return nil
 }
 
 func (r *experimentRun) peak(ctx context.Context) error {
-	result, err := r.Search.Over(ctx, r.Trace, func(ctx context.Context, trial search.Trial, trace *table.Table) (table.Record, search.Observation, error) {
+	result, err := r.Search.Over(ctx, r.Trace, func(ctx context.Context, trial search.Trial, trace *table.Table) (results.Row, search.Observation, error) {
 		a, err := r.probe(ctx, trace, trial.Confirm)
 		if err != nil {
-			return nil, search.Observation{}, err
+			return results.Row{}, search.Observation{}, err
 		}
 		if !a.Reused {
 			r.session.Logf("load %g: %s", trial.Load, a.Verdict)
@@ -130,17 +139,19 @@ func (r *experimentRun) peak(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.Findings.Row, r.Probes, r.Summary = result.Row, result.Rows, result.String()
+	r.result, r.rows, r.Summary = result.Row, result.Rows, result.String()
 	seconds := 0.0
 	for i, a := range r.probes {
-		seconds += a.Row.Get("server_time_s").Float
-		if i == result.Decisive() || a.Verdict == search.Invalid {
+		seconds += a.Row.Measurement.ServerTimeS.Value
+		if i == result.Decisive() || a.Verdict == results.Invalid {
 			for _, warning := range a.Warnings {
 				r.Warnings = append(r.Warnings, fmt.Sprintf("at load %g, %s", result.Probes[i].Load, warning))
 			}
 		}
 	}
-	r.Findings.Row.Set("server_time_s", table.FloatValue(seconds))
+	whole := *r.result.Measurement
+	whole.ServerTimeS = results.Number(seconds)
+	r.result.Measurement = &whole
 	if result.Contradiction {
 		r.Warnings = append(r.Warnings, "the probes contradict each other: one passed at or above a load that failed")
 	}
@@ -149,7 +160,7 @@ func (r *experimentRun) peak(ctx context.Context) error {
 
 // requests returns a probe's outcomes, with the cells of its row that tell it from other probes.
 func (e *Experiment) requests(a *Assessment, probe table.Record) (*table.Table, error) {
-	t := a.Requests(e.Row.Get("config").String())
+	t := a.Requests(e.Row.Config.Get(fleet.NameColumn).String())
 	if e.Rules.SLO.Request != "" {
 		met, err := e.Rules.Judge.Meets(a.load.Trace, a.outcomes)
 		if err != nil {
@@ -167,13 +178,12 @@ func (e *Experiment) requests(a *Assessment, probe table.Record) (*table.Table, 
 
 // unmeasured returns the findings for a server on which every request would have failed.
 func (e *Experiment) unmeasured(reason string) *Findings {
-	o := metrics.NewOutcomes(e.Trace.Len())
-	row := slices.Clone(e.Row)
-	o.Summarize(&row)
+	row := e.Row
+	row.Figures = metrics.NewOutcomes(e.Trace.Len()).Figures()
+	row.Verdict, row.Measurement = results.Fail, &results.Measurement{}
 	e.Rules.Judge.Reject(&row, reason)
-	row.Set("verdict", table.StringValue(string(search.Fail)))
 	if e.Search != nil {
-		row = append(row, search.PeakCells()...)
+		row.Peak = &results.Peak{}
 	}
-	return &Findings{Row: row, Summary: "could not be measured", Warnings: []string{reason}}
+	return &Findings{Row: row.Record(), Summary: "could not be measured", Warnings: []string{reason}}
 }

@@ -34,7 +34,7 @@ func TestLlamaCpp(t *testing.T) {
 				a := r.probe(withBlocks(steady(2, 0, 700, 40)))
 				expect(t, a.Row, "verdict=pass", "completed=2", "short_replies=0", "tokens_estimated=false")
 				first, second := a.Requests("c").Record(0), a.Requests("c").Record(1)
-				expect(t, second, "delivered_output_tokens=40")
+				expectCells(t, second, "delivered_output_tokens=40")
 				slack, template := int64(1), int64(40)
 				if name == "ids" {
 					slack, template = 0, 3 // llama.cpp reuses single tokens, and the first few may match by chance
@@ -58,6 +58,6 @@ func TestLlamaCpp(t *testing.T) {
 		lengths.Ints[7] = 20_000
 		a := r.probe(steady(20, ms, 0, 20).With(lengths))
 		expect(t, a.Row, "completed=19", "attainment=0.95")
-		expect(t, a.Requests("c").Record(7), "status=failed", "error=context*")
+		expectCells(t, a.Requests("c").Record(7), "status=failed", "error=context*")
 	})
 }

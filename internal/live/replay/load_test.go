@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/live/replay"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -22,7 +23,7 @@ func TestWaitingForASlotCounts(t *testing.T) {
 		r := newRig(t, after(500*ms))
 		r.Pacing.MaxInFlight = 1
 		a := r.probe(steady(2, 100*ms, 8, 5))
-		expect(t, a.Requests("c").Record(1), "due_s=0.1", "sent_s=0.5", "first_token_s=1", "last_token_s=1", "e2e_ms=900")
+		expectCells(t, a.Requests("c").Record(1), "due_s=0.1", "sent_s=0.5", "first_token_s=1", "last_token_s=1", "e2e_ms=900")
 		expect(t, a.Row, "send_lag_ms_p99=0")
 	})
 }
@@ -32,7 +33,7 @@ func TestAClosedLoopIgnoresArrivals(t *testing.T) {
 		r := newRig(t, after(500*ms))
 		r.Pacing.Concurrency = 2
 		a := r.probe(steady(6, time.Hour, 8, 5))
-		expect(t, a.Requests("c").Record(5), "due_s=1", "e2e_ms=500")
+		expectCells(t, a.Requests("c").Record(5), "due_s=1", "e2e_ms=500")
 		expect(t, a.Row, "requests_per_s=4")
 	})
 }
@@ -42,8 +43,8 @@ func TestAClosedLoopClientStaysWithItsSession(t *testing.T) {
 		r := newRig(t, after(500*ms))
 		r.Pacing = replay.Pacing{Concurrency: 1, Chained: true, Think: time.Second, Timeout: time.Minute}
 		requests := r.probe(steady(3, 0, 8, 5).With(table.NewStrings("session", []string{"a", "b", "a"}))).Requests("c")
-		expect(t, requests.Record(2), "due_s=1.5")
-		expect(t, requests.Record(1), "due_s=2")
+		expectCells(t, requests.Record(2), "due_s=1.5")
+		expectCells(t, requests.Record(1), "due_s=2")
 	})
 }
 
@@ -96,8 +97,8 @@ func TestTurns(t *testing.T) {
 			r.Pacing.Chained, r.Pacing.Think = chained, time.Second
 			trace := steady(3, 5*time.Second, 8, 5).With(table.NewStrings("session", []string{"a", "a", "b"}))
 			requests := r.probe(trace).Requests("c")
-			expect(t, requests.Record(1), want, "e2e_ms=8000")
-			expect(t, requests.Record(2), "sent_s=10")
+			expectCells(t, requests.Record(1), want, "e2e_ms=8000")
+			expectCells(t, requests.Record(2), "sent_s=10")
 		})
 	}
 }
@@ -143,7 +144,7 @@ func TestChatPromptsAreCalibratedToTheirLength(t *testing.T) {
 				c.send(0, last, fmt.Sprintf(`{"usage":{"prompt_tokens":%d,"completion_tokens":%d}}`, counted, c.MaxTokens), done)
 			})
 			r.Target.API, r.Calibrate = replay.Chat, true
-			expect(t, r.probe(withBlocks(steady(2, ms, 700, 5))).Requests("c").Record(1), "delivered_input_tokens=700")
+			expectCells(t, r.probe(withBlocks(steady(2, ms, 700, 5))).Requests("c").Record(1), "delivered_input_tokens=700")
 			calls := r.seen()
 			words := shared(strings.Fields(calls[2].Messages[0].Content), strings.Fields(calls[3].Messages[0].Content))
 			if calls[2].request.URL.Path != "/v1/chat/completions" || template+perWord*words != 512 {
@@ -226,8 +227,8 @@ func TestRedirectsStayOnTheServer(t *testing.T) {
 			}
 		})
 		requests := r.probe(steady(2, ms, 8, 0).With(table.NewInts("output_tokens", []int64{1, 2}))).Requests("c")
-		expect(t, requests.Record(0), "status=ok")
-		expect(t, requests.Record(1), "status=failed", "error=not followed*")
+		expectCells(t, requests.Record(0), "status=ok")
+		expectCells(t, requests.Record(1), "status=failed", "error=not followed*")
 		if slices.ContainsFunc(r.seen(), func(c *call) bool { return c.request.Host != "server.test" }) {
 			t.Error("another host was contacted")
 		}
@@ -246,7 +247,7 @@ func TestCancellingEndsAProbeAtOnceAndStoresNothing(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
 		start := time.Now()
-		if _, err := r.Probe(ctx, nil, load, r.rules); err == nil || time.Since(start) != 5*time.Second {
+		if _, err := r.Probe(ctx, results.Row{}, load, r.rules); err == nil || time.Since(start) != 5*time.Second {
 			t.Errorf("after %s: %v", time.Since(start), err)
 		}
 		if stored, err := openArchive(t, root).Latest(); stored != nil || err != nil {

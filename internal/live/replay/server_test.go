@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/live/replay"
 	"github.com/studyrunner/studyrunner/internal/live/replay/replaytest"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -116,7 +117,7 @@ func newRig(t *testing.T, answer func(*call)) *rig {
 
 func openArchive(t testing.TB, root string) *replay.Archive {
 	t.Helper()
-	archive, err := replay.OpenArchive(root, "study", "stage", replay.Subject{URL: "http://server.test", API: replay.Completions})
+	archive, err := replay.OpenArchive(root, "study", "stage", replay.Subject{URL: "http://server.test", API: replay.Completions}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -143,7 +144,7 @@ func (r *rig) try(trace *table.Table) (*replay.Assessment, error) {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	return r.Probe(r.t.Context(), nil, load, r.rules)
+	return r.Probe(r.t.Context(), results.Row{}, load, r.rules)
 }
 
 func (r *rig) probe(trace *table.Table) *replay.Assessment {
@@ -166,7 +167,12 @@ func steady(n int, gap time.Duration, in, out int) *table.Table {
 }
 
 // expect checks cells given as "name=text". A text that ends in * need only be contained.
-func expect(t *testing.T, row table.Record, cells ...string) {
+func expect(t *testing.T, row results.Row, cells ...string) {
+	t.Helper()
+	expectCells(t, row.Record(), cells...)
+}
+
+func expectCells(t *testing.T, row table.Record, cells ...string) {
 	t.Helper()
 	for _, cell := range cells {
 		name, want, _ := strings.Cut(cell, "=")

@@ -11,6 +11,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
 	"github.com/studyrunner/studyrunner/internal/base/stats"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/search"
 	"github.com/studyrunner/studyrunner/internal/format"
 	"github.com/studyrunner/studyrunner/internal/live/replay"
@@ -18,6 +19,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
 	"github.com/studyrunner/studyrunner/internal/serving/sim"
+	"github.com/studyrunner/studyrunner/internal/serving/timing"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -31,18 +33,18 @@ type virtualServer struct {
 	busy time.Duration
 }
 
-func (v *virtualServer) probe(ctx context.Context, _ search.Trial, trace *table.Table) (table.Record, search.Observation, error) {
+func (v *virtualServer) probe(ctx context.Context, _ search.Trial, trace *table.Table) (results.Row, search.Observation, error) {
 	load, err := replay.NewLoad(trace, replay.Shape{})
 	if err != nil {
-		return nil, search.Observation{}, err
+		return results.Row{}, search.Observation{}, err
 	}
 	offered, err := predict.NewTrace(load.Trace, predict.Clients{})
 	if err != nil {
-		return nil, search.Observation{}, err
+		return results.Row{}, search.Observation{}, err
 	}
 	run, err := sim.Run(ctx, v.config, &offered.Workload)
 	if err != nil {
-		return nil, search.Observation{}, err
+		return results.Row{}, search.Observation{}, err
 	}
 	// until returns what a client has seen of the run by some time.
 	until := func(now time.Duration) *replay.Recording {
@@ -81,9 +83,9 @@ func (v *virtualServer) probe(ctx context.Context, _ search.Trial, trace *table.
 		}
 	}
 	v.busy += end
-	a, err := v.rules.Assess(nil, load, until(end))
+	a, err := v.rules.Assess(results.Row{}, load, until(end))
 	if err != nil {
-		return nil, search.Observation{}, err
+		return results.Row{}, search.Observation{}, err
 	}
 	err = a.Steer(ctx, v.forecast)
 	return a.Row, a.Observation, err
@@ -121,9 +123,9 @@ func (c contest) serverTime(t testing.TB, requests int, prefillBy, decodeBy floa
 	options := predict.Options{SLO: metrics.SLO{Request: c.slo, Attainment: 0.95}, Search: predict.ByRate}
 	predictedLoad := func(trace *table.Table, vary search.Variation) float64 {
 		options.RateSearch = search.Rate{Vary: vary, Max: 64, Steps: 6}
-		results, err := predict.Simulate(t.Context(), options, configs, trace)
+		rows, err := predict.Simulate(t.Context(), options, configs, trace)
 		must(err)
-		return replay.Candidate(results.Record(0)).PredictedLoad()
+		return replay.Candidates(rows)[0].PredictedLoad()
 	}
 	trace, err := workload.Speedup(loaded.Table, predictedLoad(loaded.Table, search.BySpeedup)/c.near)
 	must(err)
@@ -135,7 +137,7 @@ func (c contest) serverTime(t testing.TB, requests int, prefillBy, decodeBy floa
 	must(err)
 	cluster, err := candidate.Cluster(fleet.ShippedTimer)
 	must(err)
-	cluster.Main.Timing = predict.Scaled{Model: cluster.Main.Timing, PrefillBy: prefillBy, DecodeBy: decodeBy}
+	cluster.Main.Timing = timing.Scaled{Model: cluster.Main.Timing, PrefillBy: prefillBy, DecodeBy: decodeBy}
 	bisected := virtualServer{config: cluster.Config, rules: replay.Rules{SLO: options.SLO}}
 	bisected.rules.Judge, err = metrics.NewJudge(options.SLO, metrics.Scope{Trace: trace})
 	must(err)
@@ -148,11 +150,11 @@ func (c contest) serverTime(t testing.TB, requests int, prefillBy, decodeBy floa
 	must(err)
 	found, err := byDefault.Over(t.Context(), trace, guided.probe)
 	must(err)
-	want, got := 64*truth.Row.Get("peak_load").Number(), 64*found.Row.Get("peak_load").Number()
+	want, got := 64*truth.Row.Peak.Load.Or(math.NaN()), 64*found.Row.Peak.Load.Or(math.NaN())
 	ratio := guided.busy.Seconds() / bisected.busy.Seconds()
 	t.Logf("%s, %s, prefill ×%.2f, decode ×%.2f: predicted %v/64, bisected %v, found %v with %d probes in %.0f%% of the time",
 		c.file, c.model, prefillBy, decodeBy, 64*predicted, want, got, len(found.Probes), 100*ratio)
-	if truth.Finding != search.Bracket || !(math.Abs(got-want) <= 1) {
+	if truth.Finding != results.Bracket || !(math.Abs(got-want) <= 1) {
 		t.Error("the searches do not find the same peak within one step")
 	}
 	return ratio

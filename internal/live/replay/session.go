@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
@@ -51,9 +52,9 @@ type Session struct {
 }
 
 // Probe returns a stored measurement of load if the rules can judge one, and
-// otherwise measures and stores one. row holds the results row's first cells.
+// otherwise measures and stores one. row is the results row without its figures.
 // A server that cannot be measured gives an [Unavailable] error.
-func (s *Session) Probe(ctx context.Context, row table.Record, load *Load, rules Rules) (*Assessment, error) {
+func (s *Session) Probe(ctx context.Context, row results.Row, load *Load, rules Rules) (*Assessment, error) {
 	assess := func(recording *Recording) (*Assessment, error) { return rules.Assess(row, load, recording) }
 	if stored, err := s.Archive.take(load, assess); err != nil {
 		return nil, err

@@ -95,7 +95,7 @@ func TestStreams(t *testing.T) {
 						return slowReads{conn}, err
 					}
 				}
-				expect(t, r.probe(steady(1, 0, 8, 5)).Requests("c").Record(0), c.want...)
+				expectCells(t, r.probe(steady(1, 0, 8, 5)).Requests("c").Record(0), c.want...)
 			})
 		})
 	}

@@ -47,7 +47,7 @@ func expand(text string, cells table.Record, keep ...string) (string, error) {
 
 // Fill replaces the placeholders that name the candidate's cells, and leaves {port} and {runner} for the launch.
 func (c Candidate) Fill(text string) (string, error) {
-	return expand(text, table.Record(c), portPlaceholder, runnerPlaceholder)
+	return expand(text, slices.Concat(c.Config, c.cells), portPlaceholder, runnerPlaceholder)
 }
 
 // ServerOf checks a URL that may hold placeholders, and returns it without its path.

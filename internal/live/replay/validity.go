@@ -2,12 +2,11 @@ package replay
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/base/stats"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
-	"github.com/studyrunner/studyrunner/pipeline/table"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 )
 
 const (
@@ -18,10 +17,9 @@ const (
 )
 
 // blameLag says so if a failed probe would have passed had every request been sent on time.
-func (r Rules) blameLag(row table.Record, load *Load, requests []Request, lagP99Ms float64) (string, error) {
-	row = slices.Clone(row)
+func (r Rules) blameLag(row results.Row, load *Load, requests []Request, lagP99Ms float64) (string, error) {
 	o := load.outcomes(requests, len(requests), 0, true)
-	o.Summarize(&row)
+	row.Figures = o.Figures()
 	verdict, err := r.Judge.Apply(&row, load.Trace, o)
 	if err != nil || !verdict.Meets {
 		return "", err

@@ -32,7 +32,7 @@ type node struct {
 	seconds          float64
 }
 
-func (s *results) graph() graph {
+func (s *stored) graph() graph {
 	stages := head(s.study.ByStage(), maxGraphStages)
 	g := graph{Height: len(stages) * rowHeight, Nodes: make([]node, len(stages))}
 	index, parents := map[string]int{}, make([][]int, len(stages))
@@ -68,7 +68,7 @@ func (s *results) graph() graph {
 	return g
 }
 
-func (s *results) node(instances []*pipeline.Instance) node {
+func (s *stored) node(instances []*pipeline.Instance) node {
 	n := node{Name: instances[0].StageName, Kind: instances[0].Kind.Name, State: "done"}
 	if len(instances) > 1 {
 		n.Kind += fmt.Sprintf(" × %d", len(instances))

@@ -6,30 +6,25 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
-	"github.com/studyrunner/studyrunner/internal/decide/search"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
-	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline"
-	"github.com/studyrunner/studyrunner/pipeline/expr"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 const (
 	// maxSimulated bounds the requests in the traces that one report searches, each about twenty times.
 	maxSimulated = 500_000
-	// searchSteps finds the peak to within 1%.
-	searchSteps = 8
 )
 
 // peak is what a rate search found for a winner.
 type peak struct {
 	// unknown says why there is no search. The other fields are then unset.
 	unknown string
-	row     row
+	found   *results.Peak
 	// curve has results at several loads, if the report ran the search itself.
 	curve *table.Table
 }
@@ -39,27 +34,27 @@ func (p *peak) fact() fact {
 	if p.unknown != "" {
 		return f
 	}
-	passing, failing := readable.Number(p.row.number("peak_requests_per_s")), readable.Number(p.row.number("failing_requests_per_s"))
-	load := p.row.number("peak_load")
+	passing, failing := readable.Number(p.found.RequestsPerS.Value), readable.Number(p.found.FailingRequestsPerS.Value)
+	load := p.found.Load.Value
 	room := signed(readable.Round(load-1, 2), readable.Percent)
 	if load >= 3 {
 		room = readable.Number(load) + "×"
 	}
-	switch search.Finding(p.row.get("peak").Str) {
-	case search.Bracket:
+	switch p.found.Finding {
+	case results.Bracket:
 		if load == 1 {
-			step := p.row.number("failing_requests_per_s")/p.row.number("peak_requests_per_s") - 1
+			step := p.found.FailingRequestsPerS.Value/p.found.RequestsPerS.Value - 1
 			room = "under " + readable.Percent(readable.Round(step, 2))
 		}
 		f.Value, f.Note = room, fmt.Sprintf("passes at %s requests/s, fails at %s", passing, failing)
-	case search.AtLeast:
+	case results.AtLeast:
 		f.Value, f.Note = "≥ "+room, fmt.Sprintf("passes at %s requests/s, the highest rate with a verdict", passing)
-	case search.NoneFeasible:
+	case results.NoneFeasible:
 		f.Value, f.Note = "none", fmt.Sprintf("fails at the lowest rate tried, %s requests/s", failing)
 	default:
 		f.Note = "the probes of its rate search were invalid"
 	}
-	if p.row.get("contradiction").Bool {
+	if p.found.Contradiction.Value {
 		f.Note += "; its probes contradict each other"
 	}
 	return f
@@ -67,9 +62,9 @@ func (p *peak) fact() fact {
 
 // headroom finds how much more load a winner takes: from a rate search of the study's if one asked
 // the same question, and otherwise by simulating.
-func (s *results) headroom(ctx context.Context, c *choice) *peak {
-	if winner := c.rows[0]; winner.get("peak").Valid && winner.table.Column("peak_load") != nil {
-		return &peak{row: winner}
+func (s *stored) headroom(ctx context.Context, c *choice) *peak {
+	if found := c.best.typed().Peak; found != nil && found.Finding != "" {
+		return &peak{found: found}
 	}
 	if c.origin == nil {
 		return &peak{unknown: "these results come from no rate search"}
@@ -77,13 +72,13 @@ func (s *results) headroom(ctx context.Context, c *choice) *peak {
 	if figure := c.contest.loadFigure(); figure != "" {
 		return &peak{unknown: "a rate search would ignore the condition on " + inert(figure) + "; put it in the slo of stage " + c.origin.StageName}
 	}
-	for _, r := range s.stored(c.origin.Kind.Name) {
+	for _, r := range s.instances(c.origin.Kind.Name) {
 		if option[predict.Search](r, "search") != predict.ByRate || !sameExperiment(r, c.origin) {
 			continue
 		}
 		for _, searched := range rowsOf(s.read(r, pipeline.Main)) {
 			if searched.sameConfig(c.judged) && searched.get("peak").Valid {
-				return &peak{row: searched}
+				return &peak{found: searched.typed().Peak}
 			}
 		}
 	}
@@ -91,7 +86,7 @@ func (s *results) headroom(ctx context.Context, c *choice) *peak {
 	switch {
 	case option[int](c.origin, "concurrency") > 0:
 		return &peak{unknown: "a closed loop has no rate to raise"}
-	case !c.slo().Given():
+	case !c.decided.SLO.Given():
 		return &peak{unknown: "stage " + c.origin.StageName + " has no slo to search against"}
 	case c.origin.Kind.Name != "simulate":
 		return &peak{unknown: "to measure it, give stage " + c.origin.StageName + " “search: rate”"}
@@ -111,9 +106,8 @@ func (s *results) headroom(ctx context.Context, c *choice) *peak {
 
 // loadFigure names a figure in the stage's `where` that worsens with load, or returns "".
 func (c *contest) loadFigure() string {
-	uses, _ := expr.Parse(option[string](c.Result, "where")) // without a condition it uses nothing
-	for _, name := range uses.Columns {
-		if strings.Contains(name, "_ms_") || name == "attainment" || name == "failure_rate" {
+	for _, name := range c.WhereColumns {
+		if role := results.RoleOf(name); role == results.Latency || role == results.Quality {
 			return name
 		}
 	}
@@ -135,8 +129,33 @@ func sameExperiment(a, b *pipeline.Result) bool {
 	return bytes.Equal(encode(a), encode(b))
 }
 
-// searchRate repeats the winner's simulation as a rate search.
-func (s *results) searchRate(ctx context.Context, c *choice, input port) (*peak, error) {
+// searchRate repeats the winner's simulation at other loads, unless an earlier report has.
+func (s *stored) searchRate(ctx context.Context, c *choice, input port) (*peak, error) {
+	config := take([]row{c.judged})
+	file, err := c.origin.Memo("headroom "+config.Digest(), func() ([]byte, error) {
+		rows, err := s.simulateLoads(ctx, c, config, input)
+		if err != nil {
+			return nil, err
+		}
+		var file bytes.Buffer
+		err = rows.WriteParquet(&file)
+		return file.Bytes(), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	rows, err := table.ReadParquet(bytes.NewReader(file), int64(len(file)))
+	if err != nil {
+		return nil, err
+	}
+	p := &peak{found: row{rows, 0}.typed().Peak}
+	if rows.Len() > 1 {
+		p.curve = rows.Slice(1, rows.Len())
+	}
+	return p, nil
+}
+
+func (s *stored) simulateLoads(ctx context.Context, c *choice, config *table.Table, input port) (*table.Table, error) {
 	var options predict.Options
 	encoded, err := json.Marshal(c.origin.Options())
 	if err == nil {
@@ -145,8 +164,7 @@ func (s *results) searchRate(ctx context.Context, c *choice, input port) (*peak,
 	if err != nil {
 		return nil, err
 	}
-	options.Search, options.Params = predict.ByRate, params(c.origin)
-	options.RateSearch = search.Rate{Vary: options.RateSearch.Vary, Max: options.RateSearch.Max, Steps: searchSteps}
+	options.Params = params(c.origin)
 	options.Profile, err = s.timingProfile(c.origin)
 	if err != nil {
 		return nil, err
@@ -155,40 +173,11 @@ func (s *results) searchRate(ctx context.Context, c *choice, input port) (*peak,
 	if err != nil {
 		return nil, err
 	}
-	config := take([]row{c.judged})
-	found, err := predict.Simulate(ctx, options, config, trace)
-	if err != nil {
-		return nil, err
-	}
-	p := &peak{row: row{found, 0}}
-	p.curve, err = loadCurve(ctx, options, config, trace, p.row.number("peak_load"))
-	return p, err
-}
-
-// loadCurve simulates loads on both sides of the peak in full, which a search does not do for those that fail.
-func loadCurve(ctx context.Context, options predict.Options, config, trace *table.Table, peakLoad float64) (*table.Table, error) {
-	if !(peakLoad >= 1) {
-		return nil, nil
-	}
-	options.Search = predict.Exhaustive
-	var runs []*table.Table
-	for _, share := range []float64{0.25, 0.5, 0.75, 0.9, 1, 1.05, 1.12, 1.25} {
-		load := share * peakLoad
-		offered, err := workload.Speedup(trace, load)
-		if err != nil {
-			return nil, err
-		}
-		run, err := predict.Simulate(ctx, options, config, offered)
-		if err != nil {
-			return nil, err
-		}
-		runs = append(runs, run.With(table.NewFloatsOrNull("speedup", []float64{load}), table.NewFloatsOrNull(loadColumn, []float64{workload.Rate(offered)})))
-	}
-	return table.Concat(runs...)
+	return predict.Headroom(ctx, options, config, trace)
 }
 
 // timingProfile reads the profile that a simulate stage used, or returns nil if it used none.
-func (s *results) timingProfile(r *pipeline.Result) (*timing.Profile, error) {
+func (s *stored) timingProfile(r *pipeline.Result) (*timing.Profile, error) {
 	if fitted := s.input(r, "timing"); fitted.Result != nil {
 		g, err := fitted.Gather(fitted.name)
 		if err != nil {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
-	"github.com/studyrunner/studyrunner/pipeline/table"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 )
 
 // launch says how to serve a candidate with vLLM.
@@ -84,34 +84,11 @@ func launchOf(r row) *launch {
 	return l
 }
 
-// vllmFlags returns a flag, with its value, for each setting of a pool that the row has.
+// vllmFlags returns a line of shell for each setting of a pool that the row has.
 func vllmFlags(r row, prefix string) []string {
-	var flags []string
-	for _, setting := range [][2]string{
-		{prefix + "tp", "tensor-parallel-size"},
-		{"max_num_seqs", "max-num-seqs"},
-		{"max_num_batched_tokens", "max-num-batched-tokens"},
-		{"max_model_len", "max-model-len"},
-		{"gpu_memory_utilization", "gpu-memory-utilization"},
-		{"kv_blocks", "num-gpu-blocks-override"},
-		{"quantization", "quantization"},
-		{"kv_cache_dtype", "kv-cache-dtype"},
-		{"prefix_cache", "enable-prefix-caching"},
-		{"async_scheduling", "async-scheduling"},
-	} {
-		switch v, flag := r.get(setting[0]), setting[1]; {
-		case v.String() == "" || v.Str == "none":
-		case v.Type == table.Bool && v.Bool:
-			flags = append(flags, "--"+flag)
-		case v.Type == table.Bool:
-			flags = append(flags, "--no-"+flag)
-		case strings.HasPrefix(v.String(), "-"):
-			flags = append(flags, shellQuote("--"+flag+"="+v.String()))
-		default:
-			flags = append(flags, "--"+flag+" "+shellQuote(v.String()))
-		}
-	}
-	return flags
+	return mapped(fleet.Arguments(r.table.Record(r.index), prefix != ""), func(words []string) string {
+		return strings.Join(mapped(words, shellQuote), " ")
+	})
 }
 
 // shellQuote makes text one inert word of a POSIX shell.

@@ -48,7 +48,7 @@ type listing struct {
 const maxListings = 60
 
 // listings shows the decision's candidates, and every other table that does not have a row per request.
-func (s *results) listings(d *decision, budget *sheets) []listing {
+func (s *stored) listings(d *decision, budget *sheets) []listing {
 	var listings []listing
 	add := func(name string, t *table.Table, open bool) {
 		if t != nil && t.Len() > 0 && len(listings) < maxListings {

@@ -58,16 +58,16 @@ func overviewSentence(choices []*choice, axes string) string {
 	if len(won) == 0 {
 		return fmt.Sprintf("No candidate %s, for any %s.", contest.test(1), axes)
 	}
-	value := func(c *choice) float64 { return c.contest.value(c.rows[0]) }
+	value := func(c *choice) float64 { return c.value() }
 	order := func(a, b *choice) int { return cmp.Compare(value(a), value(b)) }
 	low, high := slices.MinFunc(won, order), slices.MaxFunc(won, order)
 	subject, verb := "the "+contest.goal()+" of a candidate", "ranges"
-	if contest.byCost() {
-		subject, verb = "the cheapest candidate", "costs"
-	}
 	span := fmt.Sprintf("from %s (%s) to %s (%s)", contest.format(value(low)), low.Group, contest.format(value(high)), high.Group)
 	if order(low, high) == 0 {
-		span, verb = contest.format(value(low)), strings.Replace(verb, "ranges", "is", 1)
+		span, verb = contest.format(value(low)), "is"
+	}
+	if contest.byCost() {
+		subject, verb = "the cheapest candidate", "costs"
 	}
 	sentence := fmt.Sprintf("For each %s, %s that %s %s %s", axes, subject, contest.test(1), verb, span)
 	if lost := len(choices) - len(won); lost > 0 {
@@ -82,10 +82,10 @@ func overview(choices []*choice, axes string) *table.Table {
 	for _, c := range choices {
 		record := table.Record{{Name: "for each " + axes, Value: table.StringValue(c.Group)}, {Name: "config", Value: table.StringValue("no winner")}}
 		if c.won() {
-			winner := c.rows[0]
+			winner := c.best
 			record.Set("config", table.StringValue(winner.name()))
-			if objective := c.contest.objective; !record.Get(objective).Valid {
-				record.Set(objective, table.FloatValue(c.contest.value(winner)))
+			if objective := c.contest.objective(); !record.Get(objective).Valid {
+				record.Set(objective, table.FloatValue(c.value()))
 			}
 			record.Set(costColumn, table.FloatValue(winner.number(costColumn)))
 			record.Set(perMillionColumn, table.FloatValue(costPerMillion(winner)))
@@ -97,7 +97,7 @@ func overview(choices []*choice, axes string) *table.Table {
 			if ties := c.ties(); ties > 0 {
 				record.Set("tied with", table.StringValue(readable.Count(ties, "other")))
 			}
-			record.Set("its own caveats", table.StringOrNull(strings.ReplaceAll(strings.Join(c.Caveats, " "), "Caveat: ", "")))
+			record.Set("its own caveats", table.StringOrNull(strings.Join(c.Caveats, " ")))
 		}
 		_ = rows.Add(record) // each column has one type, since no expression can have these names
 	}

@@ -29,7 +29,7 @@ type group struct {
 }
 
 // sections draws all that the study's tables allow.
-func (s *results) sections(ctx context.Context, d *decision) []section {
+func (s *stored) sections(ctx context.Context, d *decision) []section {
 	var winners []string
 	if d != nil {
 		winners = mapped(filtered(d.Choices, (*choice).won), func(c *choice) string { return c.Config })

@@ -13,9 +13,9 @@ import (
 )
 
 // predictions plots the simulator against measurements: of a replay's finalists, and before and after a fit.
-func (s *results) predictions() []group {
+func (s *stored) predictions() []group {
 	var groups []group
-	for _, r := range head(s.stored("replay"), maxInstances) {
+	for _, r := range head(s.instances("replay"), maxInstances) {
 		rows := filtered(rowsOf(s.read(r, pipeline.Main)), func(r row) bool { return !r.get("partial").Bool && r.get("verdict").Str != "invalid" })
 		g := group{Stage: inert(r.Name), Text: "What the simulator said of each config before it was measured."}
 		if option[string](r, "search") == "rate" {

@@ -27,9 +27,9 @@ func idle(costs []float64) float64 {
 	return 0
 }
 
-func (s *results) balances() []group {
+func (s *stored) balances() []group {
 	var groups []group
-	for _, r := range head(s.stored("balance"), maxInstances) {
+	for _, r := range head(s.instances("balance"), maxInstances) {
 		bins := s.readAnySize(port{r, "bins"})
 		if bins == nil || bins.Len() == 0 {
 			continue

@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/present/report/chart"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -25,7 +26,7 @@ type field struct {
 }
 
 // tradeOffs plots the decision's candidates or, without one, the study's last results.
-func (s *results) tradeOffs(d *decision) []group {
+func (s *stored) tradeOffs(d *decision) []group {
 	var groups []group
 	add := func(stage string, f field) {
 		if f.table != nil && f.table.Len() > 1 && isResults(f.table.Names()) {
@@ -34,12 +35,12 @@ func (s *results) tradeOffs(d *decision) []group {
 	}
 	if d != nil {
 		for _, c := range head(d.contests, maxInstances) {
-			f := field{table: c.candidates, per: c.per}
-			if !c.maximize && !slices.ContainsFunc(latencies(), func(name string) bool { return strings.HasPrefix(c.objective, name) }) {
-				f.spent = c.objective
+			f := field{table: c.candidates, per: c.Per}
+			if goal := c.Goals[0]; !goal.Maximize && results.RoleOf(goal.Name) != results.Latency {
+				f.spent = goal.Name
 			}
-			if i := slices.IndexFunc(d.Choices, func(choice *choice) bool { return choice.contest == c }); i >= 0 {
-				f.slo = d.Choices[i].slo()
+			if len(c.Choices) > 0 {
+				f.slo = c.Choices[0].SLO
 			}
 			add(c.Name, f)
 		}
@@ -57,7 +58,7 @@ func (s *results) tradeOffs(d *decision) []group {
 }
 
 // lastResults lists the stages with results rows that no later stage has reworked.
-func (s *results) lastResults() [][]*pipeline.Result {
+func (s *stored) lastResults() [][]*pipeline.Result {
 	holdsResults := func(r *pipeline.Result) bool { return isResults(s.columnsOf(r)) && r.Kind.Name != "select" }
 	return head(filtered(s.stages, func(stage []*pipeline.Result) bool {
 		return holdsResults(stage[0]) && !s.feeds(stage[0], holdsResults)
@@ -110,17 +111,8 @@ func sloRules(slo metrics.SLO, column string) []chart.Rule {
 	if column == "attainment" && slo.Request != "" {
 		return []chart.Rule{{At: slo.Attainment, Label: "target " + readable.Percent(slo.Attainment)}}
 	}
-	perRequest := column[:max(0, strings.LastIndex(column, "_"))]
-	for _, condition := range [][2]string{{slo.Summary, column}, {slo.Request, perRequest}} {
-		if strings.ContainsAny(condition[0], "|?!") {
-			continue
-		}
-		for clause := range strings.SplitSeq(condition[0], "&&") {
-			figure, bound, _ := strings.Cut(strings.ReplaceAll(clause, " ", ""), "<")
-			if limit, err := strconv.ParseFloat(strings.TrimPrefix(bound, "="), 64); err == nil && figure == condition[1] {
-				return []chart.Rule{{At: limit, Label: "limit " + readable.Number(limit)}}
-			}
-		}
+	if limit, found := slo.UpperBound(column); found {
+		return []chart.Rule{{At: limit, Label: "limit " + readable.Number(limit)}}
 	}
 	return nil
 }
@@ -197,9 +189,9 @@ func paretoFront(points []chart.Point, moreX, moreY bool) []chart.Point {
 }
 
 // designSpaces plots the verdicts of clusters with two pools over the sizes of the pools.
-func (s *results) designSpaces(winners []string) []group {
+func (s *stored) designSpaces(winners []string) []group {
 	var groups []group
-	for _, r := range s.stored() {
+	for _, r := range s.instances() {
 		x, y := "replicas", "decode_replicas"
 		if !hasAll(s.columnsOf(r), y) {
 			x, y = "prompt_servers", "token_servers"
@@ -212,7 +204,7 @@ func (s *results) designSpaces(winners []string) []group {
 		if t == nil {
 			continue
 		}
-		g, family := group{Stage: inert(r.Name)}, append(hardwareColumns(), "trace")
+		g, family := group{Stage: inert(r.Name)}, slices.Concat([]string{"system", "trace"}, fleet.Columns(fleet.Hardware))
 		for _, rows := range head(groupRows(t, family...), 2*maxInstances) {
 			rows = filtered(rows, func(r row) bool { return r.number(y) > 0 })
 			if len(rows) < 2 || s.input(r, "configs").isSelection() {

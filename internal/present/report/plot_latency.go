@@ -28,10 +28,10 @@ func latencyChart(name string) *chart.Chart {
 
 // latencyDistributions plots every request where a stage kept them, and otherwise the percentiles
 // of the leading results.
-func (s *results) latencyDistributions(ctx context.Context, d *decision, winners []string) []group {
+func (s *stored) latencyDistributions(ctx context.Context, d *decision, winners []string) []group {
 	var groups []group
 	holdsOutcomes := func(r *pipeline.Result) bool { return isOutcomes(s.columnsOf(r)) }
-	for _, r := range s.stored() {
+	for _, r := range s.instances() {
 		p := port{r, "requests"}
 		if holdsOutcomes(r) && !s.feeds(r, holdsOutcomes) {
 			p.name = pipeline.Main
@@ -44,10 +44,10 @@ func (s *results) latencyDistributions(ctx context.Context, d *decision, winners
 		}
 	}
 	if d != nil {
-		leaders := mapped(filtered(d.Choices, (*choice).won), func(c *choice) row { return c.rows[0] })
+		leaders := mapped(filtered(d.Choices, (*choice).won), func(c *choice) row { return c.best })
 		names := mapped(filtered(d.Choices, (*choice).won), func(c *choice) string { return c.Group })
 		if len(d.Choices) == 1 && d.Choices[0].won() {
-			leaders = append(leaders, d.Choices[0].runnersUp()...)
+			leaders = append(leaders, d.Choices[0].contest.rows(d.Choices[0].decided.RunnersUp)...)
 			names = mapped(leaders, row.name)
 		}
 		if groups == nil {

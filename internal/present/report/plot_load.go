@@ -16,7 +16,7 @@ import (
 const loadColumn = "offered_per_s"
 
 // loads plots the probes of each rate search, the report's own included.
-func (s *results) loads(d *decision, winners []string) []group {
+func (s *stored) loads(d *decision, winners []string) []group {
 	var groups []group
 	if d != nil {
 		searched := filtered(d.Choices, func(c *choice) bool { return c.peak != nil && c.peak.curve != nil })
@@ -29,11 +29,11 @@ func (s *results) loads(d *decision, winners []string) []group {
 		if all, err := table.Concat(probes...); err == nil && probes != nil {
 			groups = append(groups, group{
 				Stage: d.Stage, Text: "The report simulated what won at other speeds of the same trace.",
-				charts: loadCharts(all, searched[0].slo(), mapped(searched, label)),
+				charts: loadCharts(all, searched[0].decided.SLO, mapped(searched, label)),
 			})
 		}
 	}
-	for _, r := range s.stored("simulate", "replay") {
+	for _, r := range s.instances("simulate", "replay") {
 		if option[string](r, "search") != "rate" || len(groups) == maxInstances {
 			continue
 		}

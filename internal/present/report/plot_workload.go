@@ -21,8 +21,8 @@ const (
 
 // traces lists the traces that were served, the winner's first. If none was, it lists those that
 // no later stage reshaped.
-func (s *results) traces(d *decision) []port {
-	served := s.stored("simulate", "replay")
+func (s *stored) traces(d *decision) []port {
+	served := s.instances("simulate", "replay")
 	if d != nil && d.Choices[0].origin != nil {
 		served = slices.Insert(served, 0, d.Choices[0].origin)
 	}
@@ -34,7 +34,7 @@ func (s *results) traces(d *decision) []port {
 		reshapes := func(r *pipeline.Result) bool { return holdsTrace(r) && r.Kind.Name != "converge" }
 		// What a fit reads has a trace's columns, but is measurements.
 		supersedes := func(r *pipeline.Result) bool { return reshapes(r) || r.Kind.Name == "fit" }
-		for _, r := range filtered(s.stored(), func(r *pipeline.Result) bool { return reshapes(r) && !s.feeds(r, supersedes) }) {
+		for _, r := range filtered(s.instances(), func(r *pipeline.Result) bool { return reshapes(r) && !s.feeds(r, supersedes) }) {
 			ports = append(ports, port{r, pipeline.Main})
 		}
 	}
@@ -46,7 +46,7 @@ func (s *results) traces(d *decision) []port {
 	})
 }
 
-func (s *results) workloads(ctx context.Context, d *decision) []group {
+func (s *stored) workloads(ctx context.Context, d *decision) []group {
 	var groups []group
 	lengths := "" // of the last trace that was drawn
 	for _, source := range head(s.traces(d), maxWorkloads) {
@@ -126,9 +126,9 @@ func lengthChart(side string, l profile.Lengths, requests int) *chart.Chart {
 	return c
 }
 
-func (s *results) convergences() []group {
+func (s *stored) convergences() []group {
 	var groups []group
-	for _, r := range head(s.stored("converge"), maxInstances) {
+	for _, r := range head(s.instances("converge"), maxInstances) {
 		checks := rowsOf(s.read(r, "checks"))
 		if len(checks) == 0 {
 			continue

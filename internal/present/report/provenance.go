@@ -21,10 +21,10 @@ type warning struct{ Stages, Text string }
 func (w warning) cells() []string { return []string{w.Stages, w.Text} }
 
 // warnings lists each warning once, with the stages that gave it.
-func (s *results) warnings() []warning {
+func (s *stored) warnings() []warning {
 	var texts []string
 	givers := map[string][]string{}
-	for _, r := range s.stored() {
+	for _, r := range s.instances() {
 		for _, text := range r.Manifest.Warnings {
 			if givers[text] == nil {
 				texts = append(texts, text)
@@ -118,7 +118,7 @@ func state(r *pipeline.Result) string {
 	return "done"
 }
 
-func (s *results) parameters() [][]string {
+func (s *stored) parameters() [][]string {
 	return mapped(s.study.Params.Names(), func(name string) []string {
 		if s.study.IsSecret(name) {
 			return []string{name, hidden}

@@ -37,7 +37,7 @@ type Report struct {
 	Findings []finding
 	Warnings []warning
 
-	results *results
+	results *stored
 }
 
 // finding is a stage's answer, or the table that it ends the study with.
@@ -68,8 +68,8 @@ func (f finding) Rest() string { return strings.TrimSpace(strings.TrimPrefix(f.T
 
 // New reads the results of [pipeline.Study.Survey]. It simulates only to find a winner's load headroom.
 func New(ctx context.Context, study *pipeline.Study, surveyed []*pipeline.Result, version string) (*Report, error) {
-	s := newResults(study, surveyed)
-	if len(s.stored()) == 0 {
+	s := newStored(study, surveyed)
+	if len(s.instances()) == 0 {
 		return nil, ErrNothingRun
 	}
 	r := &Report{Name: inert(study.Name), Description: clipped(inertLines(study.Description)), Version: version, results: s}
@@ -121,7 +121,7 @@ func stageNames(names []string) string {
 	return english.PluralWord(len(names), "stage", "") + " " + listed(names)
 }
 
-func (s *results) notices() []string {
+func (s *stored) notices() []string {
 	var missing, stale, notices []string
 	for _, r := range s.all {
 		switch {
@@ -145,7 +145,7 @@ func (s *results) notices() []string {
 
 // findings gathers the answers of the stages other than the decision's. Without a decision, the
 // tables that end the study are its answer too, and whatever ends it comes first.
-func (s *results) findings(d *decision) []finding {
+func (s *stored) findings(d *decision) []finding {
 	var found []finding
 	for _, stage := range s.stages {
 		if d != nil && (stage[0].StageName == d.Stage || stage[0].Kind.Name == "converge") {

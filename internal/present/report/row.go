@@ -6,7 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/relational"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
@@ -45,7 +47,7 @@ func (r row) name() string {
 		return name
 	}
 	for _, c := range r.table.Columns() {
-		if c.Type == table.String && !slices.Contains([]string{"reason", "caveat", "source", outcomeColumn}, c.Name) && r.text(c.Name) != "" {
+		if c.Type == table.String && results.RoleOf(c.Name) == results.Foreign && c.Name != outcomeColumn && r.text(c.Name) != "" {
 			return r.text(c.Name)
 		}
 	}
@@ -70,19 +72,18 @@ func (r row) agrees(other row, columns ...string) bool {
 
 // sameConfig looks past the name, which two stages may give to different fleets.
 func (r row) sameConfig(other row) bool {
-	return r.agrees(other, append(hardwareColumns(), "config", "replicas", "decode_replicas", "max_num_seqs", "max_num_batched_tokens", "router")...)
+	return r.get(fleet.IDColumn).Valid && r.agrees(other, fleet.IDColumn)
 }
 
-func hardwareColumns() []string {
-	return []string{"system", "model", "gpu", "tp", "decode_gpu", "decode_tp", "decode_power_cap"}
-}
+// typed returns the row of a results table.
+func (r row) typed() results.Row { return results.FromRecord(r.table.Record(r.index)) }
 
 // hardware is what fleets of different sizes have in common. It is empty for a row that is no fleet.
 func (r row) hardware() string {
 	if !r.get("replicas").Valid {
 		return ""
 	}
-	return r.describe(hardwareColumns()...)
+	return r.describe(fleet.Columns(fleet.Hardware)...)
 }
 
 // groupRows splits a table by those of the columns that it has, in order of appearance.

@@ -25,9 +25,9 @@ type GPU struct {
 	PowerW       float64 `json:"power_w"`
 	// FlashAttention2 says that vLLM runs that kernel here, as on all but the Hopper and data-centre
 	// Blackwell parts. It shares KV reads among a group's query heads only in steps of decodes alone.
-	FlashAttention2 bool `json:"flash_attention_2,omitempty"`
+	FlashAttention2 bool `json:"flash_attention_2"`
 	// Like names a GPU whose timing coefficients serve where this one has none.
-	Like string `json:"like,omitempty"`
+	Like string `json:"like"`
 }
 
 // GPUs lists the built-in GPUs, from NVIDIA's datasheets (SXM parts where there is a choice).

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/relational"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
@@ -72,13 +74,13 @@ func poisson(n int, rate float64) *table.Table {
 
 // measured returns the outcomes of a server that truly has these coefficients.
 func measured(config table.Record, truth timing.Coefficients, requests *table.Table, concurrency int) *table.Table {
-	cluster := must(must(fleet.NewParser(catalog.GPUs()).Parse(config)).Cluster(func(d catalog.Deployment) (timing.Model, string, error) {
-		return timing.NewDatasheet(d, truth), "", nil
+	cluster := must(new(must(fleet.NewParser(catalog.GPUs()).Parse(config))).Cluster(func(d catalog.Deployment) (timing.Model, []results.Caveat, error) {
+		return timing.NewDatasheet(d, truth), nil, nil
 	}))
 	trace := must(predict.NewTrace(requests, predict.Clients{Concurrency: concurrency}))
 	var firsts, lasts []float64
 	for _, o := range must(sim.Run(context.Background(), cluster.Config, &trace.Workload)).Outcomes {
-		first, last := latencies(&o)
+		first, last := metrics.Milliseconds(o.FirstToken-o.Due), metrics.Milliseconds(o.End-o.Due)
 		firsts, lasts = append(firsts, first), append(lasts, last)
 	}
 	return with(trace.Table, config).With(table.NewFloats("ttft_ms", firsts), table.NewFloats("e2e_ms", lasts))

@@ -10,7 +10,7 @@ const (
 )
 
 // identify frees, in each node, only the terms that its measurements pin down. It takes the terms in
-// order of evidence: the squared change in the predictions when a term moves by its leeway and those
+// order of evidence: the squared change in the predictions when a term moves by its prior deviation and those
 // taken before it make up for that as best they can. This is a Cholesky factorisation with pivoting.
 func (s *search) identify() {
 	ofRun, jitterOfRun := make([]gram, len(s.runs)), make([]float64, len(s.runs))
@@ -34,7 +34,7 @@ func (s *search) identify() {
 		for {
 			best, most := timing.Terms, leastEvidence()
 			for term := range timing.Terms {
-				net := (evidence[term][term] - float64(jitterMargin*jitter)) * n.leeway(term) * n.leeway(term)
+				net := (evidence[term][term] - float64(jitterMargin*jitter)) * n.priorDeviation(term) * n.priorDeviation(term)
 				if !n.free[term] && net > most {
 					best, most = term, net
 				}
@@ -73,7 +73,7 @@ func (s *search) effects() []vector {
 	for i := range s.tree.nodes {
 		n := &s.tree.nodes[i]
 		for term := range timing.Terms {
-			distance := s.tree.away(s.offsets, i, term) * n.leeway(term)
+			distance := s.tree.away(s.offsets, i, term) * n.priorDeviation(term)
 			for _, run := range n.runs {
 				for k, weight := range s.runs[run].weights {
 					change := distance * s.runs[run].slopes[k][term]

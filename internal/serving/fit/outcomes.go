@@ -67,11 +67,10 @@ func (rd *Reader) readOutcomes(_ context.Context, r *Run, p part) error {
 		}
 		millis := make([]float64, len(requests))
 		for k, q := range requests {
-			if outcomes[q].Status != sim.OK {
+			if outcomes.Status[q] != metrics.OK {
 				return nil, r.refused(trace.Requests.At(q))
 			}
-			ttftMs, e2eMs := latencies(&outcomes[q])
-			millis[k] = perRequest(ttftMs, e2eMs, trace.Requests.At(q))[r.observations[k].measure]
+			millis[k] = perRequest(outcomes.TTFT[q], outcomes.E2E[q], trace.Requests.At(q))[r.observations[k].measure]
 		}
 		return millis, nil
 	}

@@ -196,7 +196,7 @@ func (rd *Reader) matcher(t *table.Table) func(row table.Record) (table.Record, 
 			return nil, errors.New("no row of configs has its name in the column config; join the two tables and leave out configs, or filter the run out")
 		}
 		config := rd.Configs.Record(i)
-		for _, name := range []string{"gpu", "tp", "replicas"} {
+		for _, name := range []string{"gpu", "tp", "replicas", fleet.IDColumn} {
 			if ours, theirs := row.Get(name), config.Get(name); ours.Valid && theirs.Valid && !strings.EqualFold(ours.String(), theirs.String()) {
 				return nil, fmt.Errorf("its %s is %s, but its config's is %s", name, ours.Brief(), theirs.Brief())
 			}

@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/studyrunner/studyrunner/internal/base/stats"
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
 	"github.com/studyrunner/studyrunner/internal/serving/sim"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
@@ -63,12 +64,11 @@ func (rd *Reader) readResults(ctx context.Context, r *Run, p part) error {
 	return err
 }
 
-func (r *Run) summarize(outcomes []sim.Outcome, trace *predict.Trace) ([]float64, error) {
-	firsts, lasts := make([]float64, 0, len(outcomes)), make([]float64, 0, len(outcomes))
-	for i := range outcomes {
-		if o := &outcomes[i]; o.Status == sim.OK {
-			ttftMs, e2eMs := latencies(o)
-			firsts, lasts = append(firsts, ttftMs), append(lasts, e2eMs)
+func (r *Run) summarize(outcomes *metrics.Outcomes, trace *predict.Trace) ([]float64, error) {
+	firsts, lasts := make([]float64, 0, outcomes.Len()), make([]float64, 0, outcomes.Len())
+	for i, status := range outcomes.Status {
+		if status == metrics.OK {
+			firsts, lasts = append(firsts, outcomes.TTFT[i]), append(lasts, outcomes.E2E[i])
 		}
 	}
 	if len(firsts) == 0 {

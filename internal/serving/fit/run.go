@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
@@ -137,17 +138,16 @@ func (r *Run) predictWith(ctx context.Context, c timing.Coefficients) ([]float64
 }
 
 // simulate plays a trace on the run's cluster.
-func (r *Run) simulate(ctx context.Context, model timing.Model, trace *predict.Trace) ([]sim.Outcome, error) {
-	cluster, err := r.candidate.Cluster(func(catalog.Deployment) (timing.Model, string, error) { return model, "", nil })
+func (r *Run) simulate(ctx context.Context, model timing.Model, trace *predict.Trace) (*metrics.Outcomes, error) {
+	evaluator := predict.Evaluator{Timer: func(catalog.Deployment) (timing.Model, []results.Caveat, error) { return model, nil, nil }}
+	v, err := evaluator.Run(ctx, &r.candidate, trace, new(predict.Buffers), sim.Observer{})
 	if err != nil {
-		return nil, fmt.Errorf("its config cannot be simulated: %w", err)
+		return nil, err
 	}
-	result, err := sim.Run(ctx, cluster.Config, &trace.Workload)
-	return result.Outcomes, err
-}
-
-func latencies(o *sim.Outcome) (ttftMs, e2eMs float64) {
-	return metrics.Milliseconds(o.FirstToken - o.Due), metrics.Milliseconds(o.End - o.Due)
+	if v.Unfit != "" {
+		return nil, fmt.Errorf("its config cannot be simulated: %s", v.Unfit)
+	}
+	return v.Outcomes, nil
 }
 
 func (r *Run) refused(q sim.Request) error {

@@ -13,8 +13,8 @@ import (
 const (
 	// tolerance is the relative error beyond which a bin costs linearly, so that outliers do not lead the fit.
 	tolerance = 0.03
-	// surprise is the number of leeways beyond which an offset costs linearly: some servers are nothing like the prior.
-	surprise = 3
+	// offsetHuberScale is the number of prior deviations beyond which an offset costs linearly: some servers are nothing like the prior.
+	offsetHuberScale = 3
 	// Keeping the prior for some terms may raise the loss by this share, plus what a 1% error in E2E costs.
 	affordableShare, affordableLoss = 0.1, 0.2
 	// staleAfter is the relative change in a run's predictions after which their slopes are taken again.
@@ -148,14 +148,14 @@ func midway(a, b []vector) []vector {
 	return middle
 }
 
-// softness is 1 at 0, grows like a square up to scale, and like x/scale beyond: the pseudo-Huber function.
-func softness(x, scale float64) float64 { return math.Sqrt(1 + x*x/(scale*scale)) }
+// pseudoHuber is 1 at 0, grows like a square up to scale, and like x/scale beyond: the pseudo-Huber function.
+func pseudoHuber(x, scale float64) float64 { return math.Sqrt(1 + x*x/(scale*scale)) }
 
 // loss is how badly the errors miss the measurements.
 func (s *search) loss(errors [][]float64) (total float64) {
 	for i := range s.runs {
 		for k, e := range errors[i] {
-			total += float64(s.runs[i].weights[k] * (softness(e, tolerance) - 1))
+			total += float64(s.runs[i].weights[k] * (pseudoHuber(e, tolerance) - 1))
 		}
 	}
 	return total
@@ -166,7 +166,7 @@ func (s *search) cost(offsets []vector, errors [][]float64, strength float64) fl
 	total := s.loss(errors)
 	for i := range s.tree.nodes {
 		for term := range timing.Terms {
-			total += float64(strength * surprise * surprise * (softness(s.tree.away(offsets, i, term), surprise) - 1))
+			total += float64(strength * offsetHuberScale * offsetHuberScale * (pseudoHuber(s.tree.away(offsets, i, term), offsetHuberScale) - 1))
 		}
 	}
 	return total

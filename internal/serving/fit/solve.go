@@ -76,7 +76,7 @@ func (s *search) addPenalty(system *system, u unknowns, expected []vector, stren
 			if !n.free[term] {
 				continue
 			}
-			j, pull := u.of[i][term], strength/(n.leeway(term)*n.leeway(term)*softness(s.tree.away(expected, i, term), surprise))
+			j, pull := u.of[i][term], strength/(n.priorDeviation(term)*n.priorDeviation(term)*pseudoHuber(s.tree.away(expected, i, term), offsetHuberScale))
 			system.matrix[j][j] += pull
 			if n.parent >= 0 && u.of[n.parent][term] >= 0 {
 				p := u.of[n.parent][term]
@@ -94,7 +94,7 @@ func (s *search) addRun(system *system, u unknowns, run int, expected []float64)
 	var products gram
 	var pulls vector
 	for k := range r.bins {
-		weight, atPrior := r.weights[k]/(tolerance*tolerance*softness(expected[k], tolerance)), s.errors[run][k]
+		weight, atPrior := r.weights[k]/(tolerance*tolerance*pseudoHuber(expected[k], tolerance)), s.errors[run][k]
 		for term, slope := range &r.slopes[k] {
 			atPrior -= float64(slope * s.offsets[leaf][term])
 		}

@@ -105,8 +105,8 @@ func union(a, b []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
-// leeway is a node's spread around its parent, in the search's units.
-func (n *node) leeway(term timing.Term) float64 {
+// priorDeviation is a node's spread around its parent, in the search's units.
+func (n *node) priorDeviation(term timing.Term) float64 {
 	if wide, narrow := spread(term); n.parent >= 0 {
 		return narrow / wide
 	}
@@ -122,13 +122,13 @@ func (n *node) coefficients(offsets *vector) (c timing.Coefficients) {
 	return c
 }
 
-// away is the distance of a node's term from the wider node, or else from the prior, in leeways.
+// away is the distance of a node's term from the wider node, or else from the prior, in prior deviations.
 func (t *tree) away(offsets []vector, i int, term timing.Term) float64 {
 	n, distance := &t.nodes[i], offsets[i][term]
 	if n.parent >= 0 {
 		distance -= offsets[n.parent][term]
 	}
-	return distance / n.leeway(term)
+	return distance / n.priorDeviation(term)
 }
 
 // profile turns offsets into entries.

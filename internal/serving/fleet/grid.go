@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -93,9 +94,9 @@ func (g Grid) Over(base Grid) Grid {
 		maps.Copy(merged.Axes, layer.Axes)
 		maps.Copy(merged.Labels, layer.Labels)
 	}
-	for _, setting := range settings() {
-		if _, own := g.Axes[setting.column]; !own && base.Axes[setting.column].Len() == 1 {
-			merged.common = append(merged.common, setting.column)
+	for column, axis := range base.Axes {
+		if _, own := g.Axes[column]; !own && axis.Len() == 1 {
+			merged.common = append(merged.common, column)
 		}
 	}
 	return merged
@@ -104,20 +105,25 @@ func (g Grid) Over(base Grid) Grid {
 // Size is the number of combinations, as a float so that it cannot overflow.
 func (g Grid) Size() float64 {
 	size := 1.0
-	for _, setting := range settings() {
-		if axis, ok := g.Axes[setting.column]; ok {
-			size *= float64(axis.Len())
-		}
+	for _, axis := range g.Axes {
+		size *= float64(axis.Len())
 	}
 	return size
 }
 
+// nesting lists the columns of a grid from the one that varies fastest, so that a family's rows are neighbours.
+var nesting = sync.OnceValue(func() []string {
+	others := Columns(Hardware, Serving)
+	slices.Reverse(others)
+	return slices.Concat(Columns(PoolSize), others, []string{NameColumn})
+})
+
 // combination returns the settings of the grid's i-th row.
 func (g Grid) combination(i int) table.Record {
 	row := make(table.Record, 0, len(g.Axes))
-	for _, setting := range slices.Backward(settings()) {
-		if axis, ok := g.Axes[setting.column]; ok {
-			row = append(row, table.Cell{Name: setting.column, Value: axis.At(i % axis.Len())})
+	for _, column := range nesting() {
+		if axis, ok := g.Axes[column]; ok {
+			row = append(row, table.Cell{Name: column, Value: axis.At(i % axis.Len())})
 			i /= axis.Len()
 		}
 	}
@@ -128,10 +134,16 @@ func (g Grid) combination(i int) table.Record {
 func (g *Grid) candidate(p *Parser, i int, labels table.Record) (Candidate, error) {
 	given := g.combination(i)
 	c, err := p.Parse(given)
-	if err != nil || given.Get("config").Valid {
+	if err != nil || given.Get(NameColumn).Valid {
 		return c, err
 	}
-	c.Name = c.describe(slices.DeleteFunc(given, func(cell table.Cell) bool { return slices.Contains(g.common, cell.Name) }))
+	var named []string
+	for _, cell := range given {
+		if !slices.Contains(g.common, cell.Name) {
+			named = append(named, cell.Name)
+		}
+	}
+	c.Name = c.describe(named)
 	for _, label := range slices.Backward(labels) {
 		c.Name = label.Value.String() + " " + c.Name
 	}
@@ -154,7 +166,7 @@ func (p *Parser) Expand(ctx context.Context, grids []Grid) (*table.Table, error)
 				return nil, err
 			}
 			if at, taken := named[c.Name]; taken {
-				if earlier, _ := grids[at.grid].candidate(p, at.index, labels[at.grid]); earlier != c {
+				if earlier, _ := grids[at.grid].candidate(p, at.index, labels[at.grid]); earlier.ID() != c.ID() {
 					return nil, fmt.Errorf("two different configs are named %q; give each its own config", c.Name)
 				}
 				continue
@@ -166,10 +178,4 @@ func (p *Parser) Expand(ctx context.Context, grids []Grid) (*table.Table, error)
 		}
 	}
 	return rows.Table(), nil
-}
-
-// IsColumn reports whether a configs table gives this name a meaning, so that no label may take it.
-func IsColumn(name string) bool {
-	return slices.ContainsFunc(settings(), func(s setting) bool { return s.column == name }) ||
-		slices.Contains(append(SizeColumns(), "model_id", "model_spec", "gpu_spec", "decode_gpu_spec"), name)
 }

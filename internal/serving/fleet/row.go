@@ -1,144 +1,159 @@
 package fleet
 
 import (
-	"encoding/json"
-	"fmt"
+	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
-	"github.com/studyrunner/studyrunner/internal/serving/sim"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
-// setting is a column that a spec may give, and the word that introduces its value in a config's name.
-type setting struct{ column, word string }
+// The columns of a configs table that are not settings.
+const (
+	NameColumn    = "config"
+	IDColumn      = "config_id"
+	ServersColumn = "servers"
+	GPUsColumn    = "gpus"
+	CostColumn    = "cost_per_hour"
+	PowerColumn   = "power_w"
+	ModelIDColumn = "model_id"
 
-// alwaysNamed is the word of the settings that every name has.
-const alwaysNamed = "-"
+	modelSpecColumn = "model_spec"
+	gpuSpecColumn   = "gpu_spec"
+)
 
-// settings is in the order in which a grid nests them.
-func settings() []setting {
-	return []setting{
-		{"config", alwaysNamed}, {"model", alwaysNamed}, {"gpu", alwaysNamed}, {"tp", alwaysNamed}, {"power_cap", alwaysNamed},
-		{"decode_gpu", alwaysNamed}, {"decode_tp", alwaysNamed}, {"decode_power_cap", alwaysNamed},
-		{"quantization", "weights="}, {"kv_cache_dtype", "kv="}, {"batching", ""},
-		{"max_num_seqs", "seqs="}, {"max_num_batched_tokens", "tokens="}, {"max_model_len", "len="},
-		{"gpu_memory_utilization", "mem="}, {"kv_blocks", "blocks="}, {"prefix_cache", "cache="},
-		{"async_scheduling", "async="}, {"router", ""}, {"kv_transfer_gb_per_s", "transfer="},
-		{"decode_replicas", alwaysNamed}, {"replicas", alwaysNamed},
+// derivedColumns follow from the settings.
+func derivedColumns() []string {
+	return []string{
+		ServersColumn, GPUsColumn, CostColumn, PowerColumn, ModelIDColumn, IDColumn,
+		modelSpecColumn, gpuSpecColumn, decodePrefix + gpuSpecColumn,
 	}
 }
 
 // SizeColumns lists the columns that change with the sizes of the pools alone.
 func SizeColumns() []string {
-	return []string{"replicas", "decode_replicas", "servers", "gpus", "cost_per_hour", "power_w"}
+	return append(Columns(PoolSize), ServersColumn, GPUsColumn, CostColumn, PowerColumn)
 }
 
-// describe names a candidate by its hardware and by the other settings that were given for it.
-func (c Candidate) describe(given table.Record) string {
-	words := []string{c.Model.Name, c.Main.describe()}
-	if c.Split() {
-		words = append(words, "+", c.Decode.describe())
-	}
-	for _, setting := range settings() {
-		if v := given.Get(setting.column); v.Valid && setting.word != alwaysNamed {
-			words = append(words, setting.word+v.String())
+// IsSetting reports whether a spec may give this column.
+func IsSetting(name string) bool {
+	return slices.ContainsFunc(settings(), func(s Setting) bool { return s.Column == name })
+}
+
+// IsColumn reports whether a configs table gives this name a meaning, so that no label may take it.
+func IsColumn(name string) bool {
+	return name == NameColumn || IsSetting(name) || slices.Contains(derivedColumns(), name)
+}
+
+// settingCells leaves out the less common settings where they have their defaults.
+func (c *Candidate) settingCells() table.Record {
+	const usualCells = 24
+	row := make(table.Record, 0, usualCells)
+	for i := range settings() {
+		if s := &settings()[i]; s.appliesTo(c) && (s.always || !s.isDefault(c)) {
+			row = append(row, table.Cell{Name: s.Column, Value: s.get(s.scope(c))})
 		}
 	}
-	return strings.Join(words, " ")
+	return row
 }
 
-func (p Pool) describe() string {
-	if p.PowerCap < 1 {
-		return fmt.Sprintf("%s cap=%g tp%d x%d", p.GPU.Name, p.PowerCap, p.TP, p.Replicas)
+// Cost is the price of its GPUs for an hour.
+func (c *Candidate) Cost() float64 {
+	return c.total(func(p Pool) float64 { return p.GPU.PricePerHour })
+}
+
+// total is rounded, so that fleets of equal cost tie however their sums were grouped.
+func (c *Candidate) total(perGPU func(Pool) float64) float64 {
+	sum := 0.0
+	for _, pool := range c.Pools() {
+		sum += float64(perGPU(pool) * float64(pool.GPUs()))
 	}
-	return fmt.Sprintf("%s tp%d x%d", p.GPU.Name, p.TP, p.Replicas)
+	return math.Round(sum*1e9) / 1e9
 }
 
 // Record is the candidate's row. Parse reads it back, with no other knowledge than the catalogue's.
-// The less common settings are left out where they have their defaults.
-func (c Candidate) Record() table.Record {
-	row := make(table.Record, 0, 24)
-	add := func(name string, v table.Value, unusual bool) {
-		if unusual {
+func (c *Candidate) Record() table.Record {
+	row := slices.Insert(c.settingCells(), 0, table.Cell{Name: NameColumn, Value: table.StringValue(c.Name)})
+	add := func(name string, v table.Value) {
+		if v.Valid {
 			row = append(row, table.Cell{Name: name, Value: v})
 		}
 	}
-	addPool := func(prefix string, p Pool) {
-		add(prefix+"gpu", table.StringValue(p.GPU.Name), true)
-		add(prefix+"tp", table.IntValue(p.TP), true)
-		add(prefix+"replicas", table.IntValue(p.Replicas), true)
-		add(prefix+"power_cap", table.FloatValue(p.PowerCap), p.PowerCap < 1)
-	}
-	add("config", table.StringValue(c.Name), true)
-	add("model", table.StringValue(c.Model.Name), true)
-	addPool("", c.Main)
+	add(ServersColumn, table.IntValue(c.Main.Replicas+c.Decode.Replicas))
+	add(GPUsColumn, table.IntValue(c.Main.GPUs()+c.Decode.GPUs()))
+	add(CostColumn, table.FloatValue(c.Cost()))
+	add(PowerColumn, table.FloatValue(c.total(func(p Pool) float64 { return p.GPU.PowerW * p.PowerCap })))
+	add(ModelIDColumn, table.StringValue(c.Model.Repository))
+	add(IDColumn, table.StringValue(c.ID()))
+	add(modelSpecColumn, table.StringOrNull(c.Model.spec))
+	add(gpuSpecColumn, table.StringOrNull(c.Main.GPU.spec))
 	if c.Split() {
-		addPool("decode_", c.Decode)
-	}
-	add("max_num_seqs", table.IntValue(c.MaxNumSeqs), true)
-	add("max_num_batched_tokens", table.IntValue(c.MaxNumBatchedTokens), true)
-	add("max_model_len", table.IntValue(c.MaxModelLen), true)
-	add("gpu_memory_utilization", table.FloatValue(c.MemoryUtilization), true)
-	add("prefix_cache", table.BoolValue(c.PrefixCache), true)
-	add("router", table.StringValue(string(c.Router)), true)
-	add("batching", table.StringValue(string(c.Batching)), c.Batching != sim.VLLM)
-	add("async_scheduling", table.BoolValue(false), c.Batching == sim.VLLM && !c.AsyncScheduling)
-	add("quantization", table.StringValue("fp8"), c.FP8Weights)
-	add("kv_cache_dtype", table.StringValue("fp8"), c.FP8KV)
-	add("kv_blocks", table.IntValue(c.KVBlocks), c.KVBlocks > 0)
-	add("kv_transfer_gb_per_s", table.FloatValue(c.TransferGBps), c.TransferGBps > 0)
-
-	// Rounded, so that fleets of equal cost tie however their sums were grouped.
-	total := func(perGPU func(Pool) float64) table.Value {
-		sum := float64(perGPU(c.Main)*float64(c.Main.gpus())) + float64(perGPU(c.Decode)*float64(c.Decode.gpus()))
-		return table.FloatValue(math.Round(sum*1e9) / 1e9)
-	}
-	add("servers", table.IntValue(c.Main.Replicas+c.Decode.Replicas), true)
-	add("gpus", table.IntValue(c.Main.gpus()+c.Decode.gpus()), true)
-	add("cost_per_hour", total(func(p Pool) float64 { return p.GPU.PricePerHour }), true)
-	add("power_w", total(func(p Pool) float64 { return p.GPU.PowerW * p.PowerCap }), true)
-	add("model_id", table.StringValue(c.Model.Repository), true)
-
-	if !slices.Contains(builtInModels(), c.Model) {
-		add("model_spec", jsonValue(c.Model), true)
-	}
-	if !isBuiltIn(c.Main.GPU) {
-		add("gpu_spec", jsonValue(c.Main.Behaviour().GPU), true)
-	}
-	if c.Split() && !isBuiltIn(c.Decode.GPU) {
-		add("decode_gpu_spec", jsonValue(c.Decode.Behaviour().GPU), true)
+		add(decodePrefix+gpuSpecColumn, table.StringOrNull(c.Decode.GPU.spec))
 	}
 	return row
 }
 
-var builtInModels, builtInGPUs = sync.OnceValue(catalog.Models), sync.OnceValue(catalog.GPUs)
-
-// isBuiltIn reports whether the catalogue has this GPU, at any price and power rating.
-func isBuiltIn(gpu catalog.GPU) bool {
-	return slices.ContainsFunc(builtInGPUs(), func(g catalog.GPU) bool {
-		g.PricePerHour, g.PowerW = gpu.PricePerHour, gpu.PowerW
-		return g == gpu
-	})
-}
-
-// Complete adds to a row of a configs table the cells that it lacks. Those that it has stay as they are.
-func (c Candidate) Complete(row table.Record) table.Record {
+// Complete reads a row of any table that names a model and a GPU, and adds the cells that it lacks. A
+// cost or power that the row has stands, unless config_id shows that the settings have changed since.
+// Then those follow the settings, as does a name that was made from them.
+func (p *Parser) Complete(row table.Record) (Candidate, table.Record, error) {
+	c, err := p.Parse(row)
+	if err != nil {
+		return c, nil, err
+	}
+	fresh, earlier := c.Record(), row.Get(IDColumn)
 	row = slices.Clone(row)
-	for _, cell := range c.Record() {
-		if !row.Get(cell.Name).Valid {
+	if earlier.Valid && earlier.Str != fresh.Get(IDColumn).Str {
+		c.Name = c.renamed(row)
+		row.Set(NameColumn, table.StringValue(c.Name))
+		for i := range row {
+			if slices.Contains(derivedColumns(), row[i].Name) {
+				row[i].Value = table.NullOf(row[i].Value.Type)
+			}
+		}
+	}
+	for _, cell := range fresh {
+		if cell.Name == ServersColumn || cell.Name == GPUsColumn || !row.Get(cell.Name).Valid {
 			row.Set(cell.Name, cell.Value)
 		}
 	}
-	return row
+	return c, row, nil
 }
 
-func (p Pool) gpus() int { return p.TP * p.Replicas }
+// madeName matches what Pool.describe writes.
+var madeName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(` tp\d+ (\S+ )*x\d+`) })
 
-func jsonValue[T catalog.Model | catalog.GPU](spec T) table.Value {
-	text, _ := json.Marshal(spec) // Plain finite fields cannot fail.
-	return table.StringValue(string(text))
+// renamed makes a name again for a row whose settings have changed. One that the user chose stays.
+func (c *Candidate) renamed(row table.Record) string {
+	if !madeName().MatchString(c.Name) {
+		return c.Name
+	}
+	labels := ""
+	for _, cell := range row {
+		if word := cell.Value.String() + " "; !IsColumn(cell.Name) && strings.HasPrefix(c.Name, labels+word) {
+			labels += word
+		}
+	}
+	return labels + c.describe(slices.Collect(maps.Keys(c.Chosen())))
+}
+
+// Refresh completes each row of a configs table whose settings may have been changed. A table that
+// no longer describes configs is returned as it is, for whatever runs it to refuse.
+func Refresh(t *table.Table) *table.Table {
+	if t.Len() == 0 || t.Len() > MaxCandidates {
+		return t
+	}
+	parser := NewParser(catalog.GPUs())
+	var rows table.Builder
+	for i := range t.Len() {
+		_, row, err := parser.Complete(t.Record(i))
+		if err != nil || rows.Add(row) != nil {
+			return t
+		}
+	}
+	return rows.Table()
 }

@@ -4,12 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/search"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
-	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
@@ -37,17 +36,16 @@ func readConfigs(t *table.Table) (*configs, error) {
 	} else if t.Len() > fleet.MaxCandidates {
 		return nil, fmt.Errorf("there are %d configs, and the limit is %d", t.Len(), fleet.MaxCandidates)
 	}
-	t = t.Without(slices.DeleteFunc(t.Names(), func(name string) bool { return !isFigure(name) })...)
+	t = results.Configs(t)
 	c, parser := &configs{}, fleet.NewParser(catalog.GPUs())
 	families := map[fleet.Candidate]*family{}
 	var rows table.Builder
 	for i := range t.Len() {
-		row := t.Record(i)
-		candidate, err := parser.Parse(row)
-		if err != nil {
-			return nil, fmt.Errorf("row %d: %w", i+1, err)
+		candidate, row, err := parser.Complete(t.Record(i))
+		if err == nil {
+			err = rows.Add(row)
 		}
-		if err := rows.Add(candidate.Complete(row)); err != nil {
+		if err != nil {
 			return nil, fmt.Errorf("row %d: %w", i+1, err)
 		}
 		size, shared := search.Size{Main: candidate.Main.Replicas, Decode: candidate.Decode.Replicas}, candidate.Family()
@@ -65,34 +63,28 @@ func readConfigs(t *table.Table) (*configs, error) {
 	return c, nil
 }
 
-func (c *configs) name(row int) string { return c.table.Column("config").Value(row).String() }
+func (c *configs) name(row int) string { return c.table.Column(fleet.NameColumn).Value(row).String() }
 
-// behaviour is a row's candidate without its name and prices.
-func (c *configs) behaviour(row int) fleet.Candidate {
+func (c *configs) id(row int) string { return c.table.Column(fleet.IDColumn).Str(row) }
+
+// candidate is a row's, without its name.
+func (c *configs) candidate(row int) *fleet.Candidate {
 	candidate := c.familyOf[row].shared
 	candidate.Main.Replicas, candidate.Decode.Replicas = c.sizes[row].Main, c.sizes[row].Decode
-	return candidate
-}
-
-// isFigure recognises the columns that a simulation, a measurement, a search or a selection adds.
-func isFigure(name string) bool {
-	measure, _, _ := strings.Cut(name, "_")
-	return slices.Contains([]string{"ttft", "tpot", "e2e", "itl", "tbt"}, measure) ||
-		slices.ContainsFunc(append(blankFigures(false, true), search.PeakCells()...), func(c table.Cell) bool { return c.Name == name }) ||
-		slices.Contains([]string{"suspect", "verdict", "rank", "qualified", "load", "threshold", "speedup", "offered_per_s", workload.PrefixFraction}, name)
+	return &candidate
 }
 
 // findGPU looks among the configs' own GPUs, and then in the catalogue.
-func (c *configs) findGPU(name string) (catalog.GPU, error) {
-	var gpus []catalog.GPU
+func (c *configs) findGPU(name string) (*fleet.GPU, error) {
+	var own []catalog.GPU
 	for _, f := range c.families {
-		for _, pool := range []fleet.Pool{f.shared.Main, f.shared.Decode} {
-			if pool.Replicas > 0 && !slices.Contains(gpus, pool.GPU) {
-				gpus = append(gpus, pool.GPU)
+		for _, pool := range f.shared.Pools() {
+			if !slices.Contains(own, pool.GPU.GPU) {
+				own = append(own, pool.GPU.GPU)
 			}
 		}
 	}
-	return catalog.FindGPU(append(gpus, catalog.GPUs()...), name)
+	return fleet.NewParser(append(own, catalog.GPUs()...)).GPU(name)
 }
 
 // atTop reports whether a row has the largest pool of a family that offers a choice of that pool.

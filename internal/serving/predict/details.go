@@ -9,6 +9,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/base/parallel"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/relational"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/sim"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -41,33 +42,37 @@ func (s *Sweep) Details(ctx context.Context, wantRequests, wantIterations bool) 
 	}
 	requestTables, iterationTables := make([]*table.Table, n), make([]*table.Table, n)
 	var iterationRows atomic.Int64
+	whole := s.evaluator
+	whole.StopEarly = false
 	err = parallel.For(n, func(i int) error {
 		trace, err := s.traceOf(ctx, s.reported[i])
 		if err != nil {
 			return err
 		}
 		config := s.reported[i].config
-		e := evaluation{simulator: s.simulator, candidate: s.configs.behaviour(config), trace: trace, outcomes: new(metrics.Outcomes)}
-		e.candidate.Name = s.configs.name(config)
+		kept := keptRun{candidate: s.configs.candidate(config), trace: trace}
+		kept.candidate.Name = s.configs.name(config)
+		var watch sim.Observer
 		var placed placements
 		var steps []sim.Steps
 		if wantRequests {
 			placed = newPlacements(trace.Table.Len())
-			e.watch.Ended = placed.record
+			watch.Ended = placed.record
 		}
 		if wantIterations {
-			e.watch.Steps = func(run sim.Steps) { steps = append(steps, run) }
+			watch.Steps = func(run sim.Steps) { steps = append(steps, run) }
 		}
-		if _, err := e.run(ctx); err != nil {
+		v, err := whole.Run(ctx, kept.candidate, trace, new(Buffers), watch)
+		if err != nil {
 			return err
 		}
 		if iterationRows.Add(int64(len(steps))) > MaxDetailValues/detailColumns && n > 1 {
 			return tooManyDetails("keep_iterations", n)
 		}
 		if wantRequests {
-			requestTables[i] = e.requestTable(placed)
+			requestTables[i] = kept.requestTable(v.Outcomes, placed)
 		}
-		iterationTables[i] = e.iterationTable(steps)
+		iterationTables[i] = kept.iterationTable(steps)
 		return nil
 	})
 	if err == nil && wantRequests {
@@ -79,7 +84,7 @@ func (s *Sweep) Details(ctx context.Context, wantRequests, wantIterations bool) 
 	return requests, iterations, err
 }
 
-func (s *Sweep) traceOf(ctx context.Context, f finding) (*Trace, error) {
+func (s *Sweep) traceOf(ctx context.Context, f reported) (*Trace, error) {
 	if f.load == 0 {
 		return s.trace, nil
 	}
@@ -109,11 +114,17 @@ func (p placements) record(id int, o sim.Outcome) {
 	p.unplaced[id] = o.Status == sim.Rejected
 }
 
-func (e *evaluation) requestTable(p placements) *table.Table {
-	t := e.outcomes.Table(e.trace.Table, e.candidate.Name)
-	if e.trace.Concurrency > 0 || e.trace.ChainTurns {
+// keptRun is a simulation whose details are wanted.
+type keptRun struct {
+	candidate *fleet.Candidate
+	trace     *Trace
+}
+
+func (k keptRun) requestTable(outcomes *metrics.Outcomes, p placements) *table.Table {
+	t := outcomes.Table(k.trace.Table, k.candidate.Name)
+	if k.trace.Concurrency > 0 || k.trace.ChainTurns {
 		var due table.ColumnBuilder
-		for _, at := range e.outcomes.DueS {
+		for _, at := range outcomes.DueS {
 			_ = due.Append(table.FloatValue(at)) // Floats cannot clash.
 		}
 		t = t.With(due.Column("due_s"))
@@ -121,37 +132,37 @@ func (e *evaluation) requestTable(p placements) *table.Table {
 	// A reply of one token has no decode.
 	undecoded := slices.Clone(p.unplaced)
 	for i := range undecoded {
-		undecoded[i] = undecoded[i] || e.trace.output[i] < 2
+		undecoded[i] = undecoded[i] || k.trace.output[i] < 2
 	}
 	return t.With(
 		table.NewInts("cached_tokens", p.cached).WithNulls(p.unplaced),
 		table.NewInts("replica", p.prefill).WithNulls(p.unplaced),
 		table.NewInts("decode_replica", p.decode).WithNulls(undecoded),
-		e.pools("decode_pool", p.decode).WithNulls(undecoded),
+		k.pools("decode_pool", p.decode).WithNulls(undecoded),
 	)
 }
 
 // pools names the pool that each replica belongs to, whether or not it is on loan.
-func (e *evaluation) pools(name string, replicas []int64) *table.Column {
+func (k keptRun) pools(name string, replicas []int64) *table.Column {
 	codes := make([]int32, len(replicas))
-	if !e.candidate.Split() {
+	if !k.candidate.Split() {
 		return table.NewCoded(name, codes, []string{"mixed"})
 	}
 	for i, replica := range replicas {
-		if replica >= int64(e.candidate.Main.Replicas) {
+		if replica >= int64(k.candidate.Main.Replicas) {
 			codes[i] = 1
 		}
 	}
 	return table.NewCoded(name, codes, []string{"prefill", "decode"})
 }
 
-func (e *evaluation) iterationTable(runs []sim.Steps) *table.Table {
+func (k keptRun) iterationTable(runs []sim.Steps) *table.Table {
 	replicas := each(runs, func(r sim.Steps) int64 { return int64(r.Replica) })
 	return table.New(
-		table.Repeat("config", table.StringValue(e.candidate.Name), len(runs)),
-		e.pools("pool", replicas),
+		table.Repeat("config", table.StringValue(k.candidate.Name), len(runs)),
+		k.pools("pool", replicas),
 		table.NewInts("replica", replicas),
-		table.NewFloats("start_s", each(runs, func(r sim.Steps) float64 { return e.trace.seconds(r.Start) })),
+		table.NewFloats("start_s", each(runs, func(r sim.Steps) float64 { return k.trace.seconds(r.Start) })),
 		table.NewFloats("duration_ms", each(runs, func(r sim.Steps) float64 { return since(r.Start, r.End) })),
 		table.NewInts("iterations", each(runs, func(r sim.Steps) int64 { return r.Count })),
 		table.NewInts("batch_size", each(runs, func(r sim.Steps) int64 { return r.Prefills + r.Decodes })),

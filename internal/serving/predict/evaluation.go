@@ -1,137 +1,124 @@
+// Package predict turns simulations into results rows. An Evaluator runs one config on one trace, and
+// everything that predicts goes through it: a Sweep of a configs table, a server's Twin, a fit.
+// Start with evaluation.go.
 package predict
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
-	"github.com/studyrunner/studyrunner/internal/serving/catalog"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/sim"
-	"github.com/studyrunner/studyrunner/internal/serving/timing"
-	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 // settlingLatencies is how many mean latencies a trace must last for its empty start not to flatter the result.
 const settlingLatencies = 10
 
-// evaluation is one candidate on one trace.
-type evaluation struct {
-	*simulator
-	candidate fleet.Candidate
-	trace     *Trace
-	// impatient gives up as soon as the SLO is certainly missed.
-	impatient bool
-	// watch, if set, also hears of the simulation's progress.
-	watch sim.Observer
+// Evaluator says how configs are simulated and judged. Its methods are pure functions of it and their
+// arguments, so a copy with another Timer is another evaluator.
+type Evaluator struct {
+	Timer fleet.Timer
+	// Reference copies SplitwiseSim's faults, and has a timer of its own.
+	Reference bool
+	// Baseline, if set, is the replica that slowdowns are measured against. A TP of 0 is each candidate's own.
+	Baseline *fleet.Pool
+	// Judge is needed for rows, and to stop early.
+	Judge *metrics.Judge
+	// StopEarly abandons a simulation as soon as the SLO is certainly missed.
+	StopEarly bool
+}
 
-	outcomes *metrics.Outcomes
+// Buffers is memory that one evaluation after another can use. It changes no result.
+type Buffers struct {
+	outcomes metrics.Outcomes
 	// baselineOf is what the outcomes' Baseline was computed for.
 	baselineOf baselineKey
+}
+
+// Evaluation is how a candidate served a trace.
+type Evaluation struct {
+	// Outcomes lies in the buffers, and is valid until they are next used.
+	Outcomes *metrics.Outcomes
+	sim.Totals
+	Caveats []results.Caveat
+	// Unfit says why the candidate could not start or finish, and Abandoned why it was stopped early.
+	Unfit, Abandoned string
+
+	trace *Trace
 	// seen is one more than the highest request in the outcomes.
 	seen                      int
 	rejected                  bool
 	cachedTokens, inputTokens int64
 }
 
-func (e *evaluation) figures(ctx context.Context, settings table.Record) (table.Record, error) {
-	row := slices.Concat(settings, e.blank)
-	row.Set("source", table.StringValue(metrics.Simulated))
-	row.Set("requests", table.IntValue(e.trace.Len()))
-
-	end, err := e.run(ctx)
-	if err != nil {
-		return nil, err
+// cluster builds a candidate's simulation, or says why it cannot run.
+func (e Evaluator) cluster(c *fleet.Candidate) (fleet.Cluster, error) {
+	if e.Reference {
+		return c.ReferenceCluster()
 	}
-	if end.abandoned == "" {
-		e.outcomes.Summarize(&row)
-	}
-	if reason := cmp.Or(end.unfit, end.abandoned); reason != "" {
-		e.judge.Reject(&row, reason)
-	} else if err := e.conclude(&row, end); err != nil {
-		return nil, err
-	}
-	if e.rejected {
-		end.caveats = append(end.caveats, e.trace.refusals(e.candidate.MaxModelLen)...)
-	}
-	for _, caveat := range end.caveats {
-		metrics.AddCaveat(&row, caveat)
-	}
-	return row[len(settings):], nil
+	return c.Cluster(e.Timer)
 }
 
-func (e *evaluation) conclude(row *table.Record, end ending) error {
-	row.Set("preemptions", table.IntValue(end.Preemptions))
-	if e.candidate.PrefixCache && e.trace.BlockTokens > 0 {
-		row.Set("prefix_hit_ratio", table.FloatValue(float64(e.cachedTokens)/float64(e.inputTokens)))
-	}
-	if end.Backlog > 0 {
-		metrics.AddCaveat(row, fmt.Sprintf("its queue is still growing as the trace ends, with %d requests waiting, so a longer trace may do worse", end.Backlog))
-	}
-	if span := e.trace.At(e.trace.Len() - 1).Arrival; span > 0 && row.Get("e2e_ms_mean").Number()*settlingLatencies > metrics.Milliseconds(span) {
-		metrics.AddCaveat(row, fmt.Sprintf("the trace lasts less than %d times its mean latency, so the cluster spends much of it filling up and a longer one may do worse", settlingLatencies))
-	}
-	verdict, err := e.judge.Apply(row, e.trace.Table, e.outcomes)
-	if err == nil && verdict.Meets && slices.Contains(e.outcomes.Status, metrics.Unfinished) {
-		e.judge.Reject(row, "the cluster deadlocked, and some requests never finished")
-	}
-	return err
-}
-
-// ending is how an evaluation went.
-type ending struct {
-	sim.Totals
-	caveats []string
-	// unfit says why the candidate could not start or finish, and abandoned why it was given up.
-	unfit, abandoned string
-}
-
-// run fills the outcomes.
-func (e *evaluation) run(ctx context.Context) (end ending, err error) {
-	e.outcomes.Reset(e.trace.Len())
-	cluster, unfit := e.cluster(e.candidate)
-	unfit = cmp.Or(unfit, e.setBaseline())
+// Run simulates a candidate on a trace. watch also hears of its progress.
+func (e Evaluator) Run(ctx context.Context, c *fleet.Candidate, trace *Trace, b *Buffers, watch sim.Observer) (*Evaluation, error) {
+	v := &Evaluation{Outcomes: &b.outcomes, trace: trace}
+	v.Outcomes.Reset(trace.Len())
+	cluster, unfit := e.cluster(c)
+	unfit = cmp.Or(unfit, e.setBaseline(c, trace, b))
 	if unfit != nil {
-		for i := range e.trace.Len() {
-			e.miss(i, e.trace.At(i).Arrival, metrics.Rejected)
+		for i := range trace.Len() {
+			v.miss(i, trace.At(i).Arrival, metrics.Rejected)
 		}
-		return ending{unfit: unfit.Error()}, ctx.Err()
+		v.Unfit = unfit.Error()
+		return v, ctx.Err()
 	}
-	end.caveats = cluster.Caveats
-	simulation, err := sim.New(cluster.Config, &e.trace.Workload, sim.Observer{Ended: e.record, Steps: e.watch.Steps})
+	v.Caveats = cluster.Caveats
+	observer := watch
+	observer.Ended = v.record
+	if watch.Ended != nil {
+		observer.Ended = func(id int, o sim.Outcome) {
+			v.record(id, o)
+			watch.Ended(id, o)
+		}
+	}
+	simulation, err := sim.New(cluster.Config, &trace.Workload, observer)
 	if err != nil {
-		return end, err
+		return nil, err
 	}
-	if e.impatient {
-		end.abandoned, err = e.advanceUntilDoomed(ctx, simulation)
+	if e.StopEarly {
+		v.Abandoned, err = v.advanceUntilDoomed(ctx, simulation, e.Judge)
 	}
-	if end.abandoned == "" && err == nil {
+	if v.Abandoned == "" && err == nil {
 		err = simulation.Advance(ctx, sim.Never)
 	}
 	if errors.Is(err, sim.ErrSwamped) {
-		end.unfit, err = err.Error(), nil
+		v.Unfit, err = err.Error(), nil
 	}
-	end.Totals = simulation.Totals()
-	return end, cmp.Or(err, ctx.Err())
+	v.Totals = simulation.Totals()
+	if v.rejected {
+		v.Caveats = results.WithCaveats(v.Caveats, trace.refusals(c.MaxModelLen)...)
+	}
+	return v, cmp.Or(err, ctx.Err())
 }
 
 // advanceUntilDoomed simulates most of the trace, unless it finds a reason why the SLO must be missed.
-func (e *evaluation) advanceUntilDoomed(ctx context.Context, simulation *sim.Simulation) (reason string, err error) {
+func (v *Evaluation) advanceUntilDoomed(ctx context.Context, simulation *sim.Simulation, judge *metrics.Judge) (reason string, err error) {
 	// Each look costs as much as the requests so far, so their spacing grows.
 	for _, sixtyFourths := range []int{1, 3, 6, 10, 15, 22, 32, 46} {
-		if err := simulation.Advance(ctx, e.trace.At(e.trace.Len()*sixtyFourths/64).Arrival); err != nil {
+		if err := simulation.Advance(ctx, v.trace.At(v.trace.Len()*sixtyFourths/64).Arrival); err != nil {
 			return "", err
 		}
 		for id, best := range simulation.Unfinished {
-			e.complete(id, best)
-			e.outcomes.Status[id] = metrics.Unfinished
+			v.complete(id, best)
+			v.Outcomes.Status[id] = metrics.Unfinished
 		}
-		reason, err = e.judge.Doomed(e.trace.Table, e.outcomes, e.seen)
+		reason, err = judge.Doomed(v.trace.Table, v.Outcomes, v.seen)
 		if reason != "" || err != nil {
 			break
 		}
@@ -139,67 +126,81 @@ func (e *evaluation) advanceUntilDoomed(ctx context.Context, simulation *sim.Sim
 	return reason, err
 }
 
-func (e *evaluation) complete(id int, o sim.Outcome) {
-	e.seen = max(e.seen, id+1)
-	e.outcomes.CompleteMs(id, e.trace.seconds(o.Due), since(o.Due, o.FirstToken), since(o.Due, o.End), e.trace.output[id])
+func (v *Evaluation) complete(id int, o sim.Outcome) {
+	v.seen = max(v.seen, id+1)
+	v.Outcomes.CompleteMs(id, v.trace.seconds(o.Due), since(o.Due, o.FirstToken), since(o.Due, o.End), v.trace.output[id])
 }
 
-func (e *evaluation) miss(id int, due time.Duration, status metrics.Status) {
-	e.seen = max(e.seen, id+1)
-	e.outcomes.Miss(id, e.trace.seconds(due), status)
+func (v *Evaluation) miss(id int, due time.Duration, status metrics.Status) {
+	v.seen = max(v.seen, id+1)
+	v.Outcomes.Miss(id, v.trace.seconds(due), status)
 }
 
-func (e *evaluation) record(id int, o sim.Outcome) {
+func (v *Evaluation) record(id int, o sim.Outcome) {
 	switch o.Status {
 	case sim.OK:
-		e.complete(id, o)
-		e.cachedTokens += int64(o.CachedTokens)
-		e.inputTokens += e.trace.input[id]
+		v.complete(id, o)
+		v.cachedTokens += int64(o.CachedTokens)
+		v.inputTokens += v.trace.input[id]
 	case sim.TimedOut:
-		e.miss(id, o.Due, metrics.Timeout)
+		v.miss(id, o.Due, metrics.Timeout)
 	default:
-		e.miss(id, o.Due, metrics.Rejected)
-		e.rejected = true
-	}
-	if e.watch.Ended != nil {
-		e.watch.Ended(id, o)
+		v.miss(id, o.Due, metrics.Rejected)
+		v.rejected = true
 	}
 }
 
 func since(due, at time.Duration) float64 { return metrics.Milliseconds(at - due) }
 
-// baselineKey is all that a baseline depends on. A rate search that only speeds a trace up keeps its columns of lengths.
-type baselineKey struct {
-	deployment    catalog.Deployment
-	input, output *table.Column
+// blank returns a row with the parts that all of the evaluator's have, and no figures.
+func (e Evaluator) blank() results.Row {
+	row := results.Row{Source: results.Simulated, Simulation: &results.Simulation{}}
+	if e.Judge != nil {
+		row.Judgement = e.Judge.Blank()
+	}
+	if e.Baseline != nil {
+		row.Slowdowns = &results.Latencies{}
+	}
+	return row
 }
 
-// setBaseline times each request alone on the baseline's hardware.
-func (e *evaluation) setBaseline() error {
-	if e.baseline == nil {
-		return nil
-	}
-	c, t, n := e.candidate, e.trace.Table, e.trace.Len()
-	key := baselineKey{
-		c.Deployment(fleet.Pool{GPU: e.baseline.GPU, TP: cmp.Or(e.baseline.TP, c.Main.TP)}),
-		t.Column(workload.InputTokens), t.Column(workload.OutputTokens),
-	}
-	if key == e.baselineOf {
-		return nil
-	}
-	e.baselineOf = baselineKey{}
-	if b := e.outcomes.Baseline; b == nil || len(b.TTFT) != n {
-		e.outcomes.Baseline = &metrics.Latencies{TTFT: make([]float64, n), TPOT: make([]float64, n), E2E: make([]float64, n)}
-	}
-	model, _, err := e.timer(key.deployment)
+// Row simulates and judges a candidate. config has those of its cells that the SLO reads.
+func (e Evaluator) Row(ctx context.Context, c *fleet.Candidate, config table.Record, trace *Trace, b *Buffers) (results.Row, error) {
+	v, err := e.Run(ctx, c, trace, b, sim.Observer{})
 	if err != nil {
-		return fmt.Errorf("no baseline: %w", err)
+		return results.Row{}, err
 	}
-	b := e.outcomes.Baseline
-	for i, input := range e.trace.input {
-		first, between, last := timing.Alone(model, min(input, sim.MaxTokens), e.trace.output[i])
-		b.TTFT[i], b.TPOT[i], b.E2E[i] = 1000*first, 1000*between, 1000*last
+	row := e.blank()
+	row.Config, row.Requests = config, results.Count(trace.Len())
+	if v.Abandoned == "" {
+		figures := v.Outcomes.Figures()
+		figures.Slowdowns = cmp.Or(figures.Slowdowns, row.Slowdowns)
+		row.Figures = figures
 	}
-	e.baselineOf = key
-	return nil
+	if reason := cmp.Or(v.Unfit, v.Abandoned); reason != "" {
+		e.Judge.Reject(&row, reason)
+	} else {
+		err = e.conclude(&row, c, v)
+	}
+	row.Doubt(v.Caveats...)
+	return row, err
+}
+
+func (e Evaluator) conclude(row *results.Row, c *fleet.Candidate, v *Evaluation) error {
+	row.Simulation.Preemptions = results.Count(v.Preemptions)
+	if c.PrefixCache && v.trace.BlockTokens > 0 {
+		row.PrefixHitRatio = results.Number(float64(v.cachedTokens) / float64(v.inputTokens))
+	}
+	if v.Backlog > 0 {
+		row.Doubt(results.Caveatf(results.GrowingQueue, "its queue is still growing as the trace ends, with %d requests waiting, so a longer trace may do worse", v.Backlog))
+	}
+	if span := v.trace.At(v.trace.Len() - 1).Arrival; span > 0 && row.E2E.Mean.Value*settlingLatencies > metrics.Milliseconds(span) {
+		row.Doubt(results.Caveatf(results.ShortTrace,
+			"the trace lasts less than %d times its mean latency, so the cluster spends much of it filling up and a longer one may do worse", settlingLatencies))
+	}
+	verdict, err := e.Judge.Apply(row, v.trace.Table, v.Outcomes)
+	if err == nil && verdict.Meets && slices.Contains(v.Outcomes.Status, metrics.Unfinished) {
+		e.Judge.Reject(row, "the cluster deadlocked, and some requests never finished")
+	}
+	return err
 }

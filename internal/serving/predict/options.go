@@ -1,14 +1,12 @@
 package predict
 
 import (
-	"fmt"
-
+	"github.com/studyrunner/studyrunner/internal/base/option"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/decide/search"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
-	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 // The values of Options.Timing that name no profile.
@@ -56,14 +54,6 @@ type Options struct {
 	Params expr.Params `json:"-"`
 }
 
-// OptionError is a mistake in an option that only the data reveals.
-type OptionError struct {
-	Option string
-	Err    error
-}
-
-func (e *OptionError) Error() string { return fmt.Sprintf("%s: %v", e.Option, e.Err) }
-
 // Judged names the columns that the SLO's summary reads.
 func (o Options) Judged() []string {
 	uses, _ := expr.Parse(o.SLO.Summary) // metrics.NewJudge reports any error.
@@ -82,31 +72,22 @@ func (o Options) timer() fleet.Timer {
 	return fleet.ShippedTimer
 }
 
-// NewSweep prepares to evaluate configs on a trace.
-func NewSweep(o Options, configs, trace *table.Table) (s *Sweep, err error) {
-	s = &Sweep{options: o, judged: o.Judged(), simulator: &simulator{timer: o.timer(), reference: o.Reference}}
-	s.simulator.blank = blankFigures(o.Baseline != nil, o.SLO.Given())
-	s.Memo = func(_ string, compute func() ([]byte, error)) ([]byte, error) { return compute() }
-	s.configs, err = readConfigs(configs)
-	if err != nil {
-		return nil, &OptionError{"configs", err}
-	}
-	s.trace, err = NewTrace(trace, o.Clients)
-	if err != nil {
-		return nil, err
-	}
+// evaluator applies the options to some configs and a trace.
+func (o Options) evaluator(configs *configs, trace *Trace) (Evaluator, error) {
+	e := Evaluator{Timer: o.timer(), Reference: o.Reference, StopEarly: o.Search != Exhaustive}
 	if o.Baseline != nil {
-		gpu, err := s.configs.findGPU(o.Baseline.GPU)
+		gpu, err := configs.findGPU(o.Baseline.GPU)
 		if err != nil {
-			return nil, &OptionError{"baseline/gpu", err}
+			return e, option.Errorf("baseline/gpu", "%w", err)
 		}
-		s.simulator.baseline = new(fleet.Pool{GPU: gpu, TP: o.Baseline.TP}.Behaviour())
+		e.Baseline = &fleet.Pool{GPU: gpu, TP: o.Baseline.TP}
 	}
-	row := append(s.configs.table.Record(0), s.simulator.blank...)
-	scope := metrics.Scope{Trace: s.trace.Table, Row: row, Slowdowns: o.Baseline != nil, Params: o.Params}
-	s.simulator.judge, err = metrics.NewJudge(o.SLO, scope)
+	row := e.blank()
+	row.Config = configs.table.Record(0)
+	var err error
+	e.Judge, err = metrics.NewJudge(o.SLO, metrics.Scope{Trace: trace.Table, Row: row, Params: o.Params})
 	if err != nil {
-		return nil, &OptionError{"slo", err}
+		return e, option.Errorf("slo", "%w", err)
 	}
-	return s, nil
+	return e, nil
 }

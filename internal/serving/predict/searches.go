@@ -2,26 +2,27 @@ package predict
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/search"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
-func (s *Sweep) search(ctx context.Context, unit int) (results, probes []finding, err error) {
+func (s *Sweep) search(ctx context.Context, unit int) (found, probes []finding, err error) {
 	if s.options.Search == ByRate {
 		return s.searchRate(ctx, unit)
 	}
 	return s.searchReplicas(ctx, s.configs.families[unit])
 }
 
-func (s *Sweep) probe(key string, evaluate func() ([]byte, error)) (table.Record, error) {
+func (s *Sweep) probe(key string, evaluate func() ([]byte, error)) (results.Row, error) {
+	row := s.evaluator.blank()
 	stored, err := s.Memo("probe "+key, evaluate)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = row.Decode(stored)
 	}
-	return decode(stored, s.simulator.blank)
+	return row, err
 }
 
 func (s *Sweep) sizes(f *family) []search.Size {
@@ -34,16 +35,19 @@ func (s *Sweep) sizes(f *family) []search.Size {
 
 // searchReplicas reports a family's frontier, and beside each of its sizes the next smaller one that
 // was tried, whose reason says why it is the smallest. If no size passes, it reports the largest.
-func (s *Sweep) searchReplicas(ctx context.Context, f *family) (results, probes []finding, err error) {
-	sizes, tried := s.sizes(f), map[search.Size]table.Record{}
-	reliable := func(i int) bool { return tried[sizes[i]].Get("failure_rate").Float <= s.options.MaxFailureRate }
-	passes := func(i int) (_ bool, err error) {
-		figures, known := tried[sizes[i]]
-		if !known {
-			figures, err = s.probe(s.key(f.rows[i]), func() ([]byte, error) { return s.evaluate(ctx, f.rows[i], s.trace) })
-			probes, tried[sizes[i]] = append(probes, finding{config: f.rows[i], figures: figures}), figures
+func (s *Sweep) searchReplicas(ctx context.Context, f *family) (found, probes []finding, err error) {
+	sizes, tried := s.sizes(f), map[search.Size]*results.Row{}
+	reliable := func(i int) bool { return tried[sizes[i]].FailureRate.Value <= s.options.MaxFailureRate }
+	passes := func(i int) (bool, error) {
+		if tried[sizes[i]] == nil {
+			row, err := s.probe(s.key(f.rows[i]), func() ([]byte, error) { return s.evaluate(ctx, f.rows[i], s.trace) })
+			if err != nil {
+				return false, err
+			}
+			tried[sizes[i]] = &row
+			probes = append(probes, finding{reported{config: f.rows[i]}, row})
 		}
-		return figures.Get("meets_slo").Bool, err
+		return tried[sizes[i]].Meets(), nil
 	}
 	frontier, err := search.Frontier(sizes, s.options.SearchMargin, passes)
 	// An SLO can allow more time-outs than select does, and then the winner is among the larger clusters.
@@ -77,35 +81,35 @@ func (s *Sweep) searchReplicas(ctx context.Context, f *family) (results, probes 
 	}
 	for i, size := range sizes {
 		if shown[size] {
-			results = append(results, finding{config: f.rows[i], figures: tried[size]})
+			found = append(found, finding{reported{config: f.rows[i]}, *tried[size]})
 		}
 	}
-	return results, probes, nil
+	return found, probes, nil
 }
 
-func (s *Sweep) searchRate(ctx context.Context, config int) (results, probes []finding, err error) {
+func (s *Sweep) searchRate(ctx context.Context, config int) (found, probes []finding, err error) {
 	peak, err := s.overRates(ctx, config, func(float64, *table.Table) {})
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, row := range peak.Rows {
-		probes = append(probes, finding{config: config, figures: row})
+		probes = append(probes, finding{reported{config: config}, row})
 	}
-	return []finding{{config, peak.Probes[peak.Decisive()].Load, peak.Row, peak.String()}}, probes, nil
+	return []finding{{reported{config, peak.Probes[peak.Decisive()].Load, peak.String()}, peak.Row}}, probes, nil
 }
 
 // overRates searches a config's rate, and shows visit the trace at each load that it tries.
 func (s *Sweep) overRates(ctx context.Context, config int, visit func(load float64, offered *table.Table)) (search.Result, error) {
-	return s.options.RateSearch.Over(ctx, s.trace.Table, func(ctx context.Context, trial search.Trial, offered *table.Table) (table.Record, search.Observation, error) {
+	return s.options.RateSearch.Over(ctx, s.trace.Table, func(ctx context.Context, trial search.Trial, offered *table.Table) (results.Row, search.Observation, error) {
 		visit(trial.Load, offered)
 		threshold, speedup := s.options.RateSearch.Vary.Split(trial.Load)
-		figures, err := s.probe(fmt.Sprint(threshold, speedup, s.key(config)), func() ([]byte, error) {
+		row, err := s.probe(searchKey([]float64{threshold, speedup})+s.key(config), func() ([]byte, error) {
 			trace, err := NewTrace(offered, s.options.Clients)
 			if err != nil {
 				return nil, err
 			}
 			return s.evaluate(ctx, config, trace)
 		})
-		return figures, search.Observation{Verdict: search.VerdictOf(figures.Get("meets_slo").Bool)}, err
+		return row, search.Observation{Verdict: results.VerdictOf(row.Meets())}, err
 	})
 }

@@ -2,11 +2,14 @@ package predict
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
-	"slices"
+	"sync"
 
-	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/base/option"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
+	"github.com/studyrunner/studyrunner/internal/decide/search"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -21,23 +24,47 @@ type Sweep struct {
 	Memo func(key string, compute func() ([]byte, error)) ([]byte, error)
 
 	options   Options
-	simulator *simulator
+	evaluator Evaluator
 	configs   *configs
 	trace     *Trace
-	// judged names the columns that the SLO's summary reads.
-	judged []string
+	// judged has the columns of the configs that the SLO's summary reads.
+	judged *table.Table
+
+	// spare lets a sweep allocate once for each worker. A sync.Pool would do so once for each processor.
+	mu    sync.Mutex
+	spare []*Buffers
 
 	results, probes table.Builder
 	// reported is the config and load behind each results row.
-	reported []finding
+	reported []reported
+}
+
+// NewSweep prepares to evaluate configs on a trace.
+func NewSweep(o Options, configs, trace *table.Table) (s *Sweep, err error) {
+	s = &Sweep{options: o, Memo: func(_ string, compute func() ([]byte, error)) ([]byte, error) { return compute() }}
+	s.configs, err = readConfigs(configs)
+	if err != nil {
+		return nil, option.Errorf("configs", "%w", err)
+	}
+	s.judged = s.configs.table.Only(o.Judged()...)
+	s.trace, err = NewTrace(trace, o.Clients)
+	if err != nil {
+		return nil, err
+	}
+	s.evaluator, err = o.evaluator(s.configs, s.trace)
+	return s, err
 }
 
 // finding is one evaluation, ready for a table.
 type finding struct {
+	reported
+	row results.Row
+}
+
+type reported struct {
 	config int
 	// load is 0 for the trace as it is.
-	load    float64
-	figures table.Record
+	load float64
 	// peak is a rate search's result in words.
 	peak string
 }
@@ -52,26 +79,42 @@ func (s *Sweep) Units() int {
 
 // Key covers all that a unit takes from the configs and the search's settings.
 func (s *Sweep) Key(unit int) string {
-	switch s.options.Search {
+	switch o := s.options; o.Search {
 	case ByReplicas:
 		f := s.configs.families[unit]
-		return fmt.Sprint("replicas ", s.options.SearchMargin, s.options.MaxFailureRate, s.sizes(f), s.key(f.rows[0]))
+		return searchKey(struct {
+			Margin         int
+			MaxFailureRate float64
+			Sizes          []search.Size
+		}{o.SearchMargin, o.MaxFailureRate, s.sizes(f)}) + s.key(f.rows[0])
 	case ByRate:
-		return fmt.Sprint("rate ", s.options.RateSearch, s.key(unit))
+		return searchKey(o.RateSearch) + s.key(unit)
 	}
 	return s.key(unit)
 }
 
-// key has the baseline too, since its datasheet may come from another config.
+func searchKey[T any](settings T) string {
+	text, _ := json.Marshal(settings) // plain numbers and text cannot fail
+	return string(text)
+}
+
+// key has the baseline's datasheet too, since that may come from another config.
 func (s *Sweep) key(config int) string {
-	return fmt.Sprint(s.configs.behaviour(config), s.judgedCells(config), s.simulator.baseline)
+	key := s.configs.id(config)
+	if cells := s.judgedCells(config); cells != nil {
+		key += searchKey(cells)
+	}
+	if baseline := s.evaluator.Baseline; baseline != nil {
+		key += baseline.GPU.Identity()
+	}
+	return key
 }
 
 func (s *Sweep) judgedCells(config int) table.Record {
-	if judged := s.configs.table.Only(s.judged...); len(judged.Columns()) > 0 {
-		return judged.Record(config)
+	if len(s.judged.Columns()) == 0 {
+		return nil
 	}
-	return nil
+	return s.judged.Record(config)
 }
 
 // Run computes a unit.
@@ -83,16 +126,22 @@ func (s *Sweep) Run(ctx context.Context, unit int) ([]byte, error) {
 	return nil, err
 }
 
-// Simulate runs a whole sweep here, one unit at a time, and returns its results.
+// Simulate runs a whole sweep here, with nothing stored, and returns its results.
 func Simulate(ctx context.Context, o Options, configs, trace *table.Table) (*table.Table, error) {
 	s, err := NewSweep(o, configs, trace)
 	if err != nil {
 		return nil, err
 	}
+	return s.RunAll(ctx)
+}
+
+// RunAll runs and collects one unit after another, and returns the results.
+func (s *Sweep) RunAll(ctx context.Context) (*table.Table, error) {
 	for unit := range s.Units() {
 		var result []byte
-		if o.Search == Exhaustive {
-			result, err = s.Run(ctx, unit)
+		var err error
+		if s.options.Search == Exhaustive {
+			result, err = s.Memo(s.Key(unit), func() ([]byte, error) { return s.Run(ctx, unit) })
 		}
 		if err != nil {
 			return nil, err
@@ -106,40 +155,37 @@ func Simulate(ctx context.Context, o Options, configs, trace *table.Table) (*tab
 
 // Collect adds a unit's rows to the tables.
 func (s *Sweep) Collect(ctx context.Context, unit int, result []byte) (err error) {
-	var results, probes []finding
+	var found, probes []finding
 	if s.options.Search == Exhaustive {
-		results = []finding{{config: unit}}
-		results[0].figures, err = decode(result, s.simulator.blank)
+		found = []finding{{reported{config: unit}, s.evaluator.blank()}}
+		err = found[0].row.Decode(result)
 	} else {
-		results, probes, err = s.search(ctx, unit)
+		found, probes, err = s.search(ctx, unit)
 	}
 	if err != nil {
 		return err
 	}
 	for _, f := range probes {
-		if err := s.probes.Add(s.row(f)); err != nil {
+		if err := s.probes.Add(s.record(f)); err != nil {
 			return err
 		}
 	}
-	for _, f := range results {
-		row := s.row(f)
-		if !row.Get("reason").Valid && s.options.Search != ByRate && s.configs.atTop(f.config) {
-			metrics.AddCaveat(&row, "it is at the top of its replica range, so widen the range to see what lies beyond")
+	for _, f := range found {
+		if f.row.Reason == "" && s.options.Search != ByRate && s.configs.atTop(f.config) {
+			f.row.Doubt(results.Caveatf(results.TopOfRange, "it is at the top of its replica range, so widen the range to see what lies beyond"))
 		}
-		if err := s.results.Add(row); err != nil {
+		if err := s.results.Add(s.record(f)); err != nil {
 			return err
 		}
-		s.reported = append(s.reported, finding{config: f.config, load: f.load, peak: f.peak})
+		s.reported = append(s.reported, f.reported)
 	}
 	return nil
 }
 
-func (s *Sweep) row(f finding) table.Record {
-	row := append(s.configs.table.Record(f.config), f.figures...)
-	if fraction := s.trace.prefixFraction(); fraction.Valid {
-		row.Set(workload.PrefixFraction, fraction)
-	}
-	return row
+func (s *Sweep) record(f finding) table.Record {
+	f.row.Config = s.configs.table.Record(f.config)
+	f.row.PrefixFraction = results.Number(workload.ShareKept(s.trace.Table))
+	return f.row.Record()
 }
 
 // Results has a row for each config, or for those that a search of replicas ended on.
@@ -158,19 +204,40 @@ func (s *Sweep) Peaks() (peaks []string) {
 // Probes has a row for each simulation of a search.
 func (s *Sweep) Probes() *table.Table { return s.probes.Table() }
 
+// evaluate returns a config's encoded row.
 func (s *Sweep) evaluate(ctx context.Context, config int, trace *Trace) ([]byte, error) {
-	e := evaluation{candidate: s.configs.behaviour(config), trace: trace, impatient: s.options.Search != Exhaustive}
-	figures, err := s.simulator.evaluate(ctx, e, s.judgedCells(config))
-	return encode(figures), err
+	buffers := s.takeBuffers()
+	defer s.returnBuffers(buffers)
+	row, err := s.evaluator.Row(ctx, s.configs.candidate(config), s.judgedCells(config), trace, buffers)
+	return row.Encode(), err
+}
+
+func (s *Sweep) takeBuffers() *Buffers {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	last := len(s.spare) - 1
+	if last < 0 {
+		return new(Buffers)
+	}
+	buffers := s.spare[last]
+	s.spare = s.spare[:last]
+	return buffers
+}
+
+func (s *Sweep) returnBuffers(buffers *Buffers) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.spare = append(s.spare, buffers)
 }
 
 // Warnings says what holds for whole families of configs, and how many configs cannot run.
 func (s *Sweep) Warnings() (warnings []string) {
 	unfit, shortest := 0, math.MaxInt
 	var example string
+	var caveats []results.Caveat
 	for _, f := range s.configs.families {
-		candidate := s.configs.behaviour(f.rows[0])
-		cluster, err := s.simulator.cluster(candidate)
+		candidate := s.configs.candidate(f.rows[0])
+		cluster, err := s.evaluator.cluster(candidate)
 		if err != nil {
 			unfit += len(f.rows)
 			if example == "" {
@@ -179,13 +246,11 @@ func (s *Sweep) Warnings() (warnings []string) {
 			continue
 		}
 		shortest = min(shortest, candidate.MaxModelLen)
-		for _, caveat := range cluster.Caveats {
-			if !slices.Contains(warnings, caveat) {
-				warnings = append(warnings, caveat)
-			}
-		}
+		caveats = results.WithCaveats(caveats, cluster.Caveats...)
 	}
-	warnings = append(warnings, s.trace.refusals(shortest)...)
+	for _, caveat := range append(caveats, s.trace.refusals(shortest)...) {
+		warnings = append(warnings, caveat.Text)
+	}
 	if unfit > 0 {
 		warnings = append(warnings, fmt.Sprintf("%d of the %d configs cannot run, such as %s", unfit, s.configs.table.Len(), example))
 	}

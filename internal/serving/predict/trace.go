@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/relational"
 	"github.com/studyrunner/studyrunner/internal/serving/sim"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
@@ -169,16 +170,8 @@ func (t *Trace) readBlocks() error {
 // seconds converts a time of the simulation to the trace's arrival_s.
 func (t *Trace) seconds(at time.Duration) float64 { return t.origin + metrics.Seconds(at) }
 
-// prefixFraction is the mark that `converge` leaves on a shortened trace, or null.
-func (t *Trace) prefixFraction() table.Value {
-	if c := t.Table.Column(workload.PrefixFraction); c != nil && c.Type.Numeric() {
-		return table.FloatValue(c.Number(0))
-	}
-	return table.Value{}
-}
-
 // refusals says which requests a server with this max_model_len rejects.
-func (t *Trace) refusals(maxModelLen int) (causes []string) {
+func (t *Trace) refusals(maxModelLen int) (causes []results.Caveat) {
 	var empty, long int
 	for i, input := range t.input {
 		if output := t.output[i]; input == 0 || output == 0 {
@@ -188,10 +181,10 @@ func (t *Trace) refusals(maxModelLen int) (causes []string) {
 		}
 	}
 	if long > 0 {
-		causes = append(causes, fmt.Sprintf("a max_model_len of %d rejects %d of the %d requests", maxModelLen, long, t.Len()))
+		causes = append(causes, results.Caveatf(results.RejectedRequests, "a max_model_len of %d rejects %d of the %d requests", maxModelLen, long, t.Len()))
 	}
 	if empty > 0 {
-		causes = append(causes, fmt.Sprintf("%d of the %d requests are rejected for having no prompt or no output", empty, t.Len()))
+		causes = append(causes, results.Caveatf(results.RejectedRequests, "%d of the %d requests are rejected for having no prompt or no output", empty, t.Len()))
 	}
 	return causes
 }

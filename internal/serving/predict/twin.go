@@ -5,17 +5,16 @@ import (
 	"math"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
-	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
-	"github.com/studyrunner/studyrunner/internal/serving/timing"
+	"github.com/studyrunner/studyrunner/internal/serving/sim"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 const (
-	// maxSkew is the most that a server may be faster or slower than its twin for the twin to speak for it.
-	maxSkew = 4.0
-	// skewHalvings narrows the factor to under 0.1%.
-	skewHalvings = 12
+	// maxFactor is the most that a server may be faster or slower than its twin for the twin to speak for it.
+	maxFactor = 4.0
+	// factorHalvings narrows the factor to under 0.1%.
+	factorHalvings = 12
 	// missNoise, times the square root of a count of misses, is a difference in that count too small to go by.
 	missNoise = 0.25
 )
@@ -26,6 +25,7 @@ const (
 // That only says where to probe next: verdicts come from the server alone.
 type Twin struct {
 	sweep *Sweep
+	// timer is the unscaled one.
 	timer fleet.Timer
 }
 
@@ -39,7 +39,7 @@ func NewTwin(o Options, config table.Record, trace *table.Table) (*Twin, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Twin{sweep, sweep.simulator.timer}, nil
+	return &Twin{sweep, sweep.evaluator.Timer}, nil
 }
 
 // Forecast returns the load at which the server's peak is expected, given the
@@ -49,15 +49,17 @@ func (t *Twin) Forecast(ctx context.Context, offered *table.Table, measured *met
 	if err != nil {
 		return 0, err
 	}
-	e := evaluation{simulator: t.sweep.simulator, candidate: t.sweep.configs.behaviour(0), trace: trace, outcomes: new(metrics.Outcomes)}
-	low, high := 1/maxSkew, maxSkew
-	for range skewHalvings {
+	evaluator, buffers := t.sweep.evaluator, new(Buffers)
+	evaluator.StopEarly = false
+	low, high := 1/maxFactor, maxFactor
+	for range factorHalvings {
 		factor := math.Sqrt(low * high)
-		t.scale(factor)
-		if _, err := e.run(ctx); err != nil {
+		evaluator.Timer = t.timer.Scaled(factor, factor)
+		v, err := evaluator.Run(ctx, t.sweep.configs.candidate(0), trace, buffers, sim.Observer{})
+		if err != nil {
 			return 0, err
 		}
-		slower, err := t.slower(trace.Table, e.outcomes, measured)
+		slower, err := t.slower(trace.Table, v.Outcomes, measured)
 		if err != nil {
 			return 0, err
 		}
@@ -67,10 +69,11 @@ func (t *Twin) Forecast(ctx context.Context, offered *table.Table, measured *met
 			low = factor
 		}
 	}
-	if low == 1/maxSkew || high == maxSkew {
+	if low == 1/maxFactor || high == maxFactor {
 		return 0, nil
 	}
-	t.scale(math.Sqrt(low * high))
+	factor := math.Sqrt(low * high)
+	t.sweep.evaluator.Timer = t.timer.Scaled(factor, factor)
 	peak, err := t.sweep.overRates(ctx, 0, func(float64, *table.Table) {})
 	if err != nil {
 		return 0, err
@@ -82,7 +85,7 @@ func (t *Twin) Forecast(ctx context.Context, offered *table.Table, measured *met
 // slower reports whether the twin did worse than the server, on the requests
 // that both completed. Misses say most about the peak; latency decides where they do not.
 func (t *Twin) slower(trace *table.Table, simulated, measured *metrics.Outcomes) (bool, error) {
-	judge := t.sweep.simulator.judge
+	judge := t.sweep.evaluator.Judge
 	twinMet, err := judge.Meets(trace, simulated)
 	if err != nil {
 		return false, err
@@ -109,28 +112,4 @@ func (t *Twin) slower(trace *table.Table, simulated, measured *metrics.Outcomes)
 		return difference > 0, nil
 	}
 	return excessMs > 0, nil
-}
-
-func (t *Twin) scale(factor float64) {
-	t.sweep.simulator.timer = func(d catalog.Deployment) (timing.Model, string, error) {
-		model, caveat, err := t.timer(d)
-		return Scaled{model, factor, factor}, caveat, err
-	}
-}
-
-// Scaled is a timing model whose steps take longer by some factor.
-type Scaled struct {
-	timing.Model
-	PrefillBy, DecodeBy float64
-}
-
-// Prefill implements timing.Model.
-func (s Scaled) Prefill(b timing.Batch) timing.Picos {
-	return timing.Seconds(s.Model.Prefill(b).Seconds() * s.PrefillBy)
-}
-
-// Decode implements timing.Model.
-func (s Scaled) Decode(sequences int64) (base, perToken timing.Picos) {
-	base, perToken = s.Model.Decode(sequences)
-	return timing.Seconds(base.Seconds() * s.DecodeBy), timing.Seconds(perToken.Seconds() * s.DecodeBy)
 }

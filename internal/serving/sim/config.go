@@ -11,6 +11,7 @@ package sim
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
 )
@@ -95,8 +96,10 @@ func (c *Config) Check() error {
 		return errors.New("reference needs whole_prompt batching")
 	case c.Router == MixedPool && !c.Split():
 		return errors.New("the mixed_pool router needs decode_replicas")
+	case !slices.Contains(Routers(), c.Router):
+		return fmt.Errorf("unknown router %q", c.Router)
 	}
-	return c.Router.Check()
+	return nil
 }
 
 // KVTokens is the longest request that every replica can hold.

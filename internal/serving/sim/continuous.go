@@ -254,7 +254,7 @@ func (c *continuous) admit(batch *timing.Batch, visible time.Duration) (settled 
 		if !r.preempted && !r.prefilled {
 			r.cached = int32(match.tokens)
 		}
-		r.prefillTime = c.sim.now
+		r.prefillStart = c.sim.now
 		r.computed = min(c.cache.claim(r, match), (tokens-1)/BlockTokens) * BlockTokens
 		c.held += blocksFor(r.computed)
 		c.prefilling = append(c.prefilling, r)

@@ -122,7 +122,6 @@ func (p *replica) drained() {
 // prefillDone records a prompt's first token, or the next token after a recomputation.
 func (p *replica) prefillDone(r *request) {
 	r.generated++
-	r.prefillTime = p.sim.now - r.prefillTime
 	r.markPrefilled()
 	p.sim.emit(r)
 }

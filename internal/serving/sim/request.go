@@ -21,8 +21,8 @@ type request struct {
 	prefilled, ended bool
 	// received means that it is queued with a KV cache from another replica.
 	received bool
-	// prefillTime is when prefill began until it ends, and then how long it took.
-	prefillTime time.Duration
+	// prefillStart is when its latest prefill began.
+	prefillStart time.Duration
 	// generated counts output tokens. VLLM batching updates it only when it leaves the batch.
 	generated int64
 

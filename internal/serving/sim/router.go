@@ -1,11 +1,8 @@
 package sim
 
 import (
-	"fmt"
 	"math"
 	"slices"
-
-	"github.com/studyrunner/studyrunner/internal/base/suggest"
 )
 
 // Router names the rule that picks a request's replicas when it arrives. Ties go to the first replica.
@@ -27,13 +24,9 @@ const (
 	MixedPool Router = "mixed_pool"
 )
 
-// Check reports an unknown router.
-func (r Router) Check() error {
-	known := []string{string(RoundRobin), string(LeastLoaded), string(TokenJSQ), string(SessionAffine), string(PrefixAware), string(MixedPool)}
-	if !slices.Contains(known, string(r)) {
-		return fmt.Errorf("unknown router %q%s", r, suggest.Hint(string(r), known))
-	}
-	return nil
+// Routers lists them all.
+func Routers() []Router {
+	return []Router{RoundRobin, LeastLoaded, TokenJSQ, SessionAffine, PrefixAware, MixedPool}
 }
 
 // mixedPoolQueueTokens is the load beyond which MixedPool looks elsewhere for a prefill replica.

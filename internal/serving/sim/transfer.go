@@ -16,7 +16,7 @@ func (s *Simulation) handOff(r *request) {
 func (s *Simulation) offerTransfer(r *request) {
 	switch target := r.target; {
 	case target.inbound.len() == 0 && target.policy.reserve(r):
-		s.startTransfer(r, r.prefillTime)
+		s.startTransfer(r, s.now-r.prefillStart)
 	case s.config.Reference:
 		s.scheduleRetry(r)
 	case target.stalled > 0:

@@ -298,7 +298,7 @@ func (w *wholePrompt) join(r *request) {
 		claim := w.claim(r)
 		w.used += claim
 		r.claimed += claim
-		r.prefillTime = w.sim.now
+		r.prefillStart = w.sim.now
 		w.started++
 	}
 	w.dequeue(r)

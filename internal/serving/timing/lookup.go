@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 )
 
@@ -95,17 +96,17 @@ func (p *Profile) Coefficients(s Scope, like string) Coefficients {
 	return BuiltIn().find(s, like).Coefficients
 }
 
-// Time is a fleet.Timer. The caveat names what no measurement backs, in this profile or the built-in one.
-func (p *Profile) Time(d catalog.Deployment) (model Model, caveat string, err error) {
+// Time is a fleet.Timer. The caveats name what no measurement backs, in this profile or the built-in one.
+func (p *Profile) Time(d catalog.Deployment) (Model, []results.Caveat, error) {
 	scope := ScopeOf(d)
-	var caveats []string
+	var caveats []results.Caveat
 	if p.find(scope, d.GPU.Like) == nil {
-		caveats = append(caveats, fmt.Sprintf("the timing profile does not cover %s, so the built-in coefficients were used", d.GPU.Name))
+		caveats = append(caveats, results.Caveatf(results.Unmeasured, "the timing profile does not cover %s, so the built-in coefficients were used", d.GPU.Name))
 	}
 	if gaps := p.unbacked(d); len(gaps) > 0 {
-		caveats = append(caveats, "no measurement backs "+strings.Join(gaps, " or "))
+		caveats = append(caveats, results.Caveatf(results.Unmeasured, "no measurement backs %s", strings.Join(gaps, " or ")))
 	}
-	return NewDatasheet(d, p.Coefficients(scope, d.GPU.Like)), strings.Join(caveats, "; "), nil
+	return NewDatasheet(d, p.Coefficients(scope, d.GPU.Like)), caveats, nil
 }
 
 func (p *Profile) unbacked(d catalog.Deployment) (gaps []string) {

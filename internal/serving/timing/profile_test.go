@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 )
 
@@ -79,7 +80,7 @@ func TestCaveatsNameWhatNoMeasurementBacks(t *testing.T) {
 		{frozen(t), inFP8(deployment(t, "mistral-7b", "a100", 1)), ""},
 		{frozen(t), deployment(t, "llama-3.1-8b", "h100", 1), "the timing profile does not cover h100, so the built-in coefficients were used"},
 	} {
-		if _, got, _ := c.profile.Time(c.d); got != c.want {
+		if _, got, _ := c.profile.Time(c.d); joined(got) != c.want {
 			t.Errorf("%s: got %q, want %q", ScopeOf(c.d), got, c.want)
 		}
 	}
@@ -140,4 +141,8 @@ func FuzzProfileSurvivesWriting(f *testing.F) {
 			t.Error(diff)
 		}
 	})
+}
+
+func joined(caveats []results.Caveat) string {
+	return results.Row{Caveats: caveats}.Record().Get(results.CaveatColumn).Str
 }

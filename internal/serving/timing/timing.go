@@ -59,12 +59,27 @@ func PowerCapped(m Model, share float64) Model {
 	if share >= 1 {
 		return m
 	}
-	return capped{m, 2 - share}
+	return Scaled{m, 2 - share, 1}
 }
 
-type capped struct {
+// Scaled is a timing model whose steps take longer by some factor.
+type Scaled struct {
 	Model
-	slowdown float64
+	PrefillBy, DecodeBy float64
 }
 
-func (c capped) Prefill(b Batch) Picos { return Seconds(c.Model.Prefill(b).Seconds() * c.slowdown) }
+// Prefill implements Model.
+func (s Scaled) Prefill(b Batch) Picos { return s.Model.Prefill(b).times(s.PrefillBy) }
+
+// Decode implements Model.
+func (s Scaled) Decode(sequences int64) (base, perToken Picos) {
+	base, perToken = s.Model.Decode(sequences)
+	return base.times(s.DecodeBy), perToken.times(s.DecodeBy)
+}
+
+func (p Picos) times(factor float64) Picos {
+	if factor == 1 {
+		return p
+	}
+	return Seconds(p.Seconds() * factor)
+}

@@ -189,3 +189,11 @@ func (m *moments) spread() float64 {
 	}
 	return 1
 }
+
+// ShareKept returns the mark that Converge leaves on a shortened trace, or NaN.
+func ShareKept(t *table.Table) float64 {
+	if c := t.Column(PrefixFraction); c != nil && c.Len() > 0 {
+		return c.Value(0).Number()
+	}
+	return math.NaN()
+}

@@ -20,8 +20,8 @@ const (
 	maxRows = 1_000_000
 )
 
-// results reads a surveyed study. A table that cannot be read counts as absent, and sets err.
-type results struct {
+// stored reads a surveyed study. A table that cannot be read counts as absent, and sets err.
+type stored struct {
 	study *pipeline.Study
 	all   []*pipeline.Result
 	// stages has the instances that have a stored result, by stage. None is empty.
@@ -35,8 +35,8 @@ type results struct {
 	simulated int // requests in the traces on which headroom has been searched
 }
 
-func newResults(study *pipeline.Study, all []*pipeline.Result) *results {
-	s := &results{
+func newStored(study *pipeline.Study, all []*pipeline.Result) *stored {
+	s := &stored{
 		study: study, all: all, tables: map[string]*table.Table{},
 		of: map[*pipeline.Instance]*pipeline.Result{}, readers: map[*pipeline.Instance][]*pipeline.Result{},
 	}
@@ -59,23 +59,23 @@ func newResults(study *pipeline.Study, all []*pipeline.Result) *results {
 	return s
 }
 
-func (s *results) fail(err error) { s.err = cmp.Or(s.err, err) }
+func (s *stored) fail(err error) { s.err = cmp.Or(s.err, err) }
 
-// stored lists the instances that have a result, of the given kinds or of all.
-func (s *results) stored(kinds ...string) []*pipeline.Result {
+// instances lists those that have a result, of the given kinds or of all.
+func (s *stored) instances(kinds ...string) []*pipeline.Result {
 	return slices.DeleteFunc(slices.Concat(s.stages...), func(r *pipeline.Result) bool {
 		return len(kinds) > 0 && !slices.Contains(kinds, r.Kind.Name)
 	})
 }
 
 // isLast reports whether nothing but checks and exports has read a stage.
-func (s *results) isLast(stage []*pipeline.Result) bool {
+func (s *stored) isLast(stage []*pipeline.Result) bool {
 	passive := func(r *pipeline.Result) bool { return r.Kind.Name == "assert" || r.Kind.Name == "export" }
 	return !passive(stage[0]) && !s.feeds(stage[0], func(r *pipeline.Result) bool { return !passive(r) })
 }
 
 // feeds reports whether a stored result that passes the test depends on r.
-func (s *results) feeds(r *pipeline.Result, test func(*pipeline.Result) bool) bool {
+func (s *stored) feeds(r *pipeline.Result, test func(*pipeline.Result) bool) bool {
 	seen := map[*pipeline.Result]bool{}
 	for pending := slices.Clone(s.readers[r.Instance]); len(pending) > 0; pending = pending[1:] {
 		if reader := pending[0]; test(reader) {
@@ -111,7 +111,7 @@ func reference(stage, port string) string {
 }
 
 // input returns what an option of r refers to, or the zero port.
-func (s *results) input(r *pipeline.Result, option string) port {
+func (s *stored) input(r *pipeline.Result, option string) port {
 	for _, edge := range r.Edges {
 		if edge.Option == option && len(edge.From) == 1 {
 			return port{s.of[edge.From[0]], edge.Port}
@@ -121,7 +121,7 @@ func (s *results) input(r *pipeline.Result, option string) port {
 }
 
 // readAnySize returns a port's table, or nil if it has none. It keeps nothing.
-func (s *results) readAnySize(p port) *table.Table {
+func (s *stored) readAnySize(p port) *table.Table {
 	if !p.info().IsTable {
 		return nil
 	}
@@ -131,7 +131,7 @@ func (s *results) readAnySize(p port) *table.Table {
 }
 
 // read returns a port's table, or nil if it has none or more than maxRows.
-func (s *results) read(r *pipeline.Result, name string) *table.Table {
+func (s *stored) read(r *pipeline.Result, name string) *table.Table {
 	info := port{r, name}.info()
 	if info.Rows > maxRows {
 		return nil
@@ -144,7 +144,7 @@ func (s *results) read(r *pipeline.Result, name string) *table.Table {
 }
 
 // stacked returns a port of all of a stage's instances, with the matrix values as columns, or nil.
-func (s *results) stacked(stage []*pipeline.Result, name string) *table.Table {
+func (s *stored) stacked(stage []*pipeline.Result, name string) *table.Table {
 	if storedRows(stage, name) > maxRows {
 		return nil
 	}
@@ -178,14 +178,6 @@ func option[T any](r *pipeline.Result, name string) (value T) {
 	return value
 }
 
-// textsOption decodes an option that is a string or a list of them.
-func textsOption(r *pipeline.Result, name string) []string {
-	if text := option[string](r, name); text != "" {
-		return []string{text}
-	}
-	return option[[]string](r, name)
-}
-
 // params returns the parameters that a stored result's expressions saw.
 func params(r *pipeline.Result) expr.Params {
 	bound := expr.Params{}
@@ -197,19 +189,9 @@ func params(r *pipeline.Result) expr.Params {
 	return bound
 }
 
-// evaluate returns a numeric expression of r over t, or nil if it is not one.
-func evaluate(r *pipeline.Result, source string, t *table.Table) *table.Column {
-	program, err := expr.Compile(source, t, params(r))
-	if err != nil || !program.Type().Numeric() {
-		return nil
-	}
-	values, _ := program.Eval(t)
-	return values
-}
-
 // columnsOf names the columns of a result's main table. It does not read a trace or a large table, but
 // takes those of its preview, which a stage may narrow.
-func (s *results) columnsOf(r *pipeline.Result) []string {
+func (s *stored) columnsOf(r *pipeline.Result) []string {
 	var previewed []string
 	if r.Preview != nil {
 		previewed = r.Preview.Header

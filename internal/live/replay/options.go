@@ -1,0 +1,134 @@
+package replay
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/search"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
+	"github.com/studyrunner/studyrunner/pipeline/table"
+)
+
+// Options are those of the replay kind, whose schema describes them.
+type Options struct {
+	URL        string                     `json:"url"`
+	Model      string                     `json:"model"`
+	API        API                        `json:"api"`
+	Prompt     string                     `json:"prompt"`
+	Calibrate  bool                       `json:"calibrate"`
+	APIKeyEnv  string                     `json:"api_key_env"`
+	HeadersEnv map[string]string          `json:"headers_env"`
+	ExtraBody  map[string]json.RawMessage `json:"extra_body"`
+	OmitFields []string                   `json:"omit_fields"`
+	ResetCache string                     `json:"reset_cache"`
+	Launch     *struct {
+		Command  []table.Value `json:"command"`
+		ReadyURL string        `json:"ready_url"`
+		TimeoutS float64       `json:"timeout_s"`
+	} `json:"launch"`
+
+	Concurrency int      `json:"concurrency"`
+	MaxInFlight int      `json:"max_in_flight"`
+	Turns       string   `json:"turns"`
+	ThinkTimeS  float64  `json:"think_time_s"`
+	TimeoutS    float64  `json:"timeout_s"`
+	MaxModelLen int64    `json:"max_model_len"`
+	Overlong    Overlong `json:"overlong"`
+
+	SLO          metrics.SLO `json:"slo"`
+	Search       string      `json:"search"`
+	RateSearch   search.Rate `json:"rate_search"`
+	Stop         string      `json:"stop"`
+	MaxSendLagMs float64     `json:"max_send_lag_ms"`
+	workload.ConvergenceRule
+
+	KeepRequests bool  `json:"keep_requests"`
+	Reuse        *bool `json:"reuse"`
+	Overlap      bool  `json:"overlap"`
+
+	// LaunchDir is where a launched command runs.
+	LaunchDir string `json:"-"`
+}
+
+// Storage says where a stage's measurements are kept, and what the user asked of them.
+type Storage struct {
+	Dir, Study, Stage string
+	Reuse, Force      bool
+}
+
+func (o *Options) authorize(target *Target) error {
+	secret := func(variable string) string { return strings.TrimSpace(os.Getenv(variable)) }
+	variables := slices.Sorted(maps.Values(o.HeadersEnv))
+	if o.APIKeyEnv != "" {
+		variables = append(variables, o.APIKeyEnv)
+	}
+	for _, variable := range variables {
+		if secret(variable) == "" {
+			return fmt.Errorf("the environment variable %s, which should hold a key for the server, is not set", variable)
+		}
+	}
+	target.Key, target.Headers = secret(o.APIKeyEnv), map[string]string{}
+	for header, variable := range o.HeadersEnv {
+		target.Headers[header] = secret(variable)
+	}
+	return nil
+}
+
+// Preflight asks before a stored measurement stands in for a server that may have changed.
+func (o *Options) Preflight(m Storage) error {
+	if o.Launch != nil {
+		return nil
+	}
+	subject := o.subject()
+	archive, err := OpenArchive(m.Dir, m.Study, m.Stage, subject, nil)
+	if err != nil {
+		return err
+	}
+	var stored *Recording
+	if o.reuses(m) || !m.Force && o.Reuse == nil {
+		stored, err = archive.Latest()
+		if err != nil {
+			return err
+		}
+	}
+	switch {
+	case stored == nil:
+		return o.authorize(&Target{})
+	case o.reuses(m):
+		return nil
+	}
+	return fmt.Errorf("%s was measured on %s, and may have changed since: pass --reuse to use or resume that measurement, "+
+		"or --force to measure again (or set the stage's reuse)", subject.URL, stored.Date.Format(time.RFC3339))
+}
+
+// reuses reports whether stored measurements may stand. A launched server is the
+// study's own, so its measurements do unless the user says otherwise.
+func (o *Options) reuses(m Storage) bool {
+	if o.Reuse != nil {
+		return !m.Force && (m.Reuse || *o.Reuse)
+	}
+	return !m.Force && (m.Reuse || o.Launch != nil)
+}
+
+// subject describes a server as the options alone make it.
+func (o *Options) subject() Subject {
+	subject := Subject{
+		URL: PublicURL(o.URL), Model: o.Model, API: o.API, Text: o.Prompt == "text" || o.API == Chat,
+		Body: map[string]json.RawMessage{},
+		Pacing: Pacing{
+			Concurrency: o.Concurrency, MaxInFlight: o.MaxInFlight, Timeout: metrics.FromSeconds(o.TimeoutS),
+			Chained: o.Turns == "chained", Think: metrics.FromSeconds(o.ThinkTimeS),
+		},
+	}
+	maps.Copy(subject.Body, o.ExtraBody)
+	for _, field := range o.OmitFields {
+		subject.Body[field] = nil
+	}
+	return subject
+}

@@ -1,0 +1,159 @@
+// Package answer puts decisions and verdicts in words for the terminal.
+package answer
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/studyrunner/studyrunner/internal/decide/results"
+	"github.com/studyrunner/studyrunner/internal/decide/selection"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
+	"github.com/studyrunner/studyrunner/pipeline/table"
+)
+
+// Passage is some sentences, with a small table under them.
+type Passage struct {
+	Text  string
+	Table *table.Table
+}
+
+// Verdict states the verdict on a single config, for which a study needs no select.
+func Verdict(row results.Row) string {
+	name := row.Config.Get(fleet.NameColumn).String()
+	text := name + " meets the SLO in simulation."
+	if !row.Meets() {
+		text = name + " misses the SLO in simulation: " + row.Reason + "."
+	}
+	for _, caveat := range row.Caveats {
+		text += "\nCaveat: " + caveat.Text + "."
+	}
+	return text
+}
+
+// decision is a decision beside the two tables that its entries point into.
+type decision struct {
+	*selection.Decision
+	winners, rejected *table.Table
+}
+
+// Decision names the winners, and then shows why the rows that would have beaten them failed.
+func Decision(decided *selection.Decision, winners, rejected *table.Table) []Passage {
+	d := decision{decided, winners, rejected}
+	switch {
+	case d.Candidates == 0:
+		return []Passage{{Text: "There are no candidates to choose from."}}
+	case d.Winners == 0 && d.Candidates == 1:
+		return []Passage{d.misses("The only candidate does not qualify")}
+	case d.Winners == 0:
+		return []Passage{d.misses(fmt.Sprintf("None of the %d candidates qualifies", d.Candidates))}
+	}
+	text := d.headline() + d.provenance() + d.caveats()
+	if d.Empty.Total > 0 {
+		text += "\nNo candidate qualifies for " + d.Empty.String() + "."
+	}
+	figures := slices.Concat(d.WhereColumns, []string{fleet.CostColumn, fleet.GPUsColumn, results.AttainmentColumn, "ttft_ms_p99", "tpot_ms_p99", "requests_per_s"})
+	passages := []Passage{{text, d.listing(d.Leaders, d.winners, 0, figures...)}}
+	if d.Misses.Total == 0 {
+		return passages
+	}
+	candidates := english.PluralWord(d.Misses.Total, "candidate", "")
+	what := candidates + " that would have won"
+	if d.Goals[0].IsCost() {
+		what = "cheaper " + candidates
+	}
+	if d.Misses.Total == 1 {
+		return append(passages, d.misses("One "+what+" failed"))
+	}
+	return append(passages, d.misses(fmt.Sprintf("%d %s failed", d.Misses.Total, what)))
+}
+
+func (d decision) misses(text string) Passage {
+	if len(d.Misses.Nearest) < d.Misses.Total {
+		text += "; the nearest"
+	}
+	if d.Misses.OneOfEach {
+		text += " of each kind"
+	}
+	return Passage{text + ":", d.listing(d.Misses.Nearest, d.rejected, d.Winners, results.ReasonColumn)}
+}
+
+// listing has the columns that identify and rank the entries, and then those of extra that say something.
+// They are rows of t, whose first is the candidate numbered first.
+func (d decision) listing(entries []selection.Entry, t *table.Table, first int, extra ...string) *table.Table {
+	rows := make([]int32, len(entries))
+	for i, e := range entries {
+		rows[i] = int32(e.Row - first)
+	}
+	t = t.Take(rows)
+	shown := t.Only(slices.Concat(d.Per, []string{d.NameColumn})...)
+	for k, goal := range d.Goals {
+		var values table.ColumnBuilder
+		for _, e := range entries {
+			_ = values.Append(e.Values[k].Value) // they come from one column
+		}
+		shown = shown.With(values.Column(goal.Name))
+	}
+	return shown.With(slices.DeleteFunc(slices.Clone(t.Only(extra...).Columns()), (*table.Column).AllNull)...)
+}
+
+func (d decision) headline() string {
+	goals := make([]string, len(d.Goals))
+	for i, goal := range d.Goals {
+		goals[i] = "lowest " + goal.Name
+		if goal.Maximize {
+			goals[i] = "highest " + goal.Name
+		}
+	}
+	among := fmt.Sprintf("%d of %s qualified", d.Qualified, english.Plural(d.Candidates, "candidate", ""))
+	if d.BySLO {
+		among = fmt.Sprintf("%d of %s met the SLO", d.Qualified, english.Plural(d.Candidates, "candidate", ""))
+	}
+	per := ""
+	if len(d.Per) > 0 {
+		per = " for each " + english.WordSeries(d.Per, "and")
+	}
+	switch {
+	case d.Pareto:
+		return fmt.Sprintf("The Pareto front of %s%s has %s; %s.", english.WordSeries(goals, "and"), per, english.Plural(d.Winners, "candidate", ""), among)
+	case per != "":
+		return fmt.Sprintf("The %s%s; %s.", goals[0], per, among)
+	}
+	tied, value := d.Choices[0].Tied, d.Choices[0].Best.Values[0].Brief()
+	if d.Goals[0] == (selection.Goal{Name: fleet.CostColumn}) {
+		return fmt.Sprintf("%s %s the cheapest, at %s per hour; %s.", tied, english.PluralWord(tied.Total, "is", "tie as"), value, among)
+	}
+	return fmt.Sprintf("%s %s the %s, %s; %s.", tied, english.PluralWord(tied.Total, "has", "tie for"), goals[0], value, among)
+}
+
+func (d decision) provenance() string {
+	switch {
+	case len(d.Sources) == 0:
+		return ""
+	case len(d.Sources) > 1:
+		return " Some winners are measured, and some only simulated."
+	case d.Sources[0] == results.Simulated:
+		return " This is simulated, not measured."
+	}
+	return " This is measured."
+}
+
+func (d decision) caveats() string {
+	var text strings.Builder
+	if d.PrefixFraction < 1 {
+		fmt.Fprintf(&text, "\nProvisional: judged on the first %.0f%% of the trace. Confirm it on the whole trace.", 100*d.PrefixFraction)
+	}
+	for _, doubt := range d.Doubts {
+		if doubt.Holders.Total < d.Winners {
+			fmt.Fprintf(&text, "\nCaveat for %s: %s.", doubt.Holders, doubt.Text)
+		} else {
+			fmt.Fprintf(&text, "\nCaveat: %s.", doubt.Text)
+		}
+	}
+	if d.MoreDoubts {
+		text.WriteString("\nThe winners' caveat column has more.")
+	}
+	return text.String()
+}

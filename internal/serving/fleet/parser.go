@@ -1,0 +1,76 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/studyrunner/studyrunner/internal/serving/catalog"
+	"github.com/studyrunner/studyrunner/pipeline/table"
+)
+
+// Parser reads rows of a configs table. It is not safe for concurrent use.
+type Parser struct {
+	known []catalog.GPU
+	// The candidates share these, which are keyed by the cells that named them.
+	models map[naming]*Model
+	gpus   map[naming]*GPU
+}
+
+// naming is a cell that names a model or GPU, and the cell with its description.
+type naming struct{ name, spec string }
+
+// NewParser returns a parser that knows these GPUs, such as catalog.GPUs(), and the built-in models.
+func NewParser(gpus []catalog.GPU) *Parser {
+	return &Parser{known: gpus, models: map[naming]*Model{}, gpus: map[naming]*GPU{}}
+}
+
+// Parse reads one row. Only model and gpu are required, and unknown columns are ignored. A row
+// that parses may still be unable to run: Cluster says why.
+func (p *Parser) Parse(row table.Record) (Candidate, error) {
+	var c Candidate
+	var given []string
+	var omitted []*Setting
+	split := false
+	for i := range settings() {
+		s := &settings()[i]
+		v := row.Get(s.Column)
+		if !v.Valid {
+			omitted = append(omitted, s)
+			continue
+		}
+		if wanted := s.check(v); wanted != nil {
+			return Candidate{}, fmt.Errorf("%s must be %w, not %s", s.Column, wanted, v.Brief())
+		}
+		if err := s.set(p, s.scope(&c), v, row); err != nil {
+			return Candidate{}, err
+		}
+		given = append(given, s.Column)
+		split = split || s.decode
+	}
+	if !split || row.Get(decodePrefix+"replicas").Number() == 0 {
+		c.Decode = Pool{}
+		omitted = slices.DeleteFunc(omitted, func(s *Setting) bool { return s.decode })
+	}
+	for _, late := range []bool{false, true} {
+		for _, s := range omitted {
+			if s.late != late {
+				continue
+			}
+			v := s.fallback(s.scope(&c))
+			if !v.Valid {
+				return Candidate{}, fmt.Errorf("%s is missing", s.Column)
+			}
+			if err := s.set(p, s.scope(&c), v, row); err != nil {
+				return Candidate{}, err
+			}
+		}
+		if c.Model.FP8 {
+			c.Quantization = "fp8"
+		}
+	}
+	c.Name = row.Get(NameColumn).String()
+	if c.Name == "" {
+		c.Name = c.describe(given)
+	}
+	return c, nil
+}

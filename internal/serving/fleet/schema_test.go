@@ -1,0 +1,64 @@
+package fleet_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
+	"github.com/studyrunner/studyrunner/pipeline/table"
+)
+
+func quoted(value any) string {
+	text, _ := json.Marshal(value)
+	return string(text)
+}
+
+// schemaOf accepts a value of the setting, a list of them or, for whole numbers, a range.
+func schemaOf(s fleet.Setting) string {
+	bounds := fmt.Sprintf(`"minimum": %s, "maximum": %s`, quoted(s.Least), quoted(s.Most))
+	switch {
+	case s.Choices != nil:
+		return fmt.Sprintf(`"if": {"type": "array"}, "then": {"items": {"enum": %s}, "minItems": 1}, "else": {"enum": %[1]s}`, quoted(s.Choices))
+	case s.Type == table.Int:
+		return fmt.Sprintf(`"type": ["integer", "array", "object"], %s, "items": {"type": "integer", %[1]s}, "minItems": 1, `+
+			`"required": ["from", "to"], "additionalProperties": false, "properties": {"from": {"type": "integer", %[1]s}, `+
+			`"to": {"type": "integer", %[1]s}, "step": {"type": "integer", "minimum": 1, "maximum": 16777216}}`, bounds)
+	case s.Type == table.Float:
+		return fmt.Sprintf(`"type": ["number", "array"], %s, "items": {"type": "number", %[1]s}, "minItems": 1`, bounds)
+	case s.Type == table.Bool:
+		return `"type": ["boolean", "array"], "items": {"type": "boolean"}, "minItems": 1`
+	}
+	return `"type": ["string", "array"], "minLength": 1, "items": {"type": "string", "minLength": 1}, "minItems": 1`
+}
+
+// TestGeneratedSchemaIsCurrent rewrites schemas/settings.json if UPDATE is set.
+func TestGeneratedSchemaIsCurrent(t *testing.T) {
+	lines := []string{`"config": {"description": "The name of a single candidate. By default it is made from the labels and settings.", "type": "string", "minLength": 1}`}
+	for _, s := range fleet.Settings() {
+		lines = append(lines, fmt.Sprintf(`%q: {"description": %s, %s}`, s.Column, quoted(s.Doc), schemaOf(s)))
+	}
+	lines = append(lines, `"labels": {"description": "Columns of your own, such as `+"`{system: split}`"+`. Their values start the name.", `+
+		`"type": "object", "additionalProperties": {"type": ["string", "number", "boolean"]}}`)
+	want := fmt.Appendf(nil, `{
+  "$schema": "https://json-schema.org/draft/2020-12/schema",
+  "$comment": "Generated from internal/serving/fleet/settings.go.",
+  "$defs": {"settings": {"type": "object", "additionalProperties": false, "properties": {
+    %s
+  }}}
+}
+`, strings.Join(lines, ",\n    "))
+
+	path := filepath.Join(sharedtest.Root(), "schemas", "settings.json")
+	if os.Getenv("UPDATE") != "" {
+		_ = os.WriteFile(path, want, 0o666)
+	}
+	if got, _ := os.ReadFile(path); !bytes.Equal(got, want) {
+		t.Error("schemas/settings.json is stale: run scripts/generate.sh")
+	}
+}

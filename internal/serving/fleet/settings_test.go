@@ -1,0 +1,122 @@
+package fleet_test
+
+import (
+	"encoding/json"
+	"math"
+	"testing"
+
+	"github.com/studyrunner/studyrunner/internal/decide/results"
+	"github.com/studyrunner/studyrunner/internal/serving/catalog"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
+	"github.com/studyrunner/studyrunner/internal/serving/predict"
+	"github.com/studyrunner/studyrunner/pipeline/table"
+)
+
+// effect is what a setting must do to one figure, on the trace of [served].
+type effect struct {
+	// base has the settings of both configs, and change those of the second.
+	base, change string
+	figure       string
+	// The second config's figure must be from least to most times the first's.
+	least, most float64
+}
+
+const twoPools = `"decode_replicas": 1`
+
+// effects has at least one for each setting. Their bounds come from the hardware or the scheduler's rules.
+func effects() map[string][]effect {
+	return map[string][]effect{
+		"model":                  {{``, `"model": "qwen3-32b"`, "tpot_ms_p50", 2.5, 30}},
+		"gpu":                    {{``, `"gpu": "a100"`, "tpot_ms_p50", 1.3, 8}},
+		"tp":                     {{``, `"tp": 2`, "tpot_ms_p50", 0.45, 0.9}},
+		"replicas":               {{``, `"replicas": 4`, "tpot_ms_p50", 0.5, 0.95}},
+		"power_cap":              {{``, `"power_cap": 0.7`, "ttft_ms_p50", 1.1, 1.6}},
+		"decode_gpu":             {{twoPools, `"decode_gpu": "a100"`, "tpot_ms_p50", 1.3, 2.8}},
+		"decode_tp":              {{twoPools, `"decode_tp": 2`, "tpot_ms_p50", 0.45, 0.9}},
+		"decode_replicas":        {{``, twoPools, "tpot_ms_p50", 0.5, 0.95}},
+		"decode_power_cap":       {{twoPools, `"decode_power_cap": 0.7`, "power_w", 0.85, 0.85}},
+		"quantization":           {{``, `"quantization": "fp8"`, "tpot_ms_p50", 0.5, 0.9}},
+		"kv_cache_dtype":         {{``, `"kv_cache_dtype": "fp8"`, "tpot_ms_p50", 0.8, 0.99}},
+		"batching":               {{`"max_num_batched_tokens": 512, "prefix_cache": false`, `"batching": "whole_prompt"`, "ttft_ms_p50", 0.1, 0.95}},
+		"max_num_seqs":           {{``, `"max_num_seqs": 1`, "ttft_ms_p50", 10, 1e4}},
+		"max_num_batched_tokens": {{`"max_num_seqs": 64`, `"max_num_batched_tokens": 128`, "ttft_ms_p50", 1.5, 1e3}},
+		"max_model_len":          {{``, `"max_model_len": 3000`, "completed", 0.5, 0.5}},
+		"gpu_memory_utilization": {{`"model": "qwen3-14b", "max_model_len": 4200`, `"gpu_memory_utilization": 0.4`, "ttft_ms_p99", 2, 1e4}},
+		"kv_blocks":              {{``, `"kv_blocks": 400`, "ttft_ms_p50", 10, 1e4}},
+		"prefix_cache":           {{``, `"prefix_cache": false`, "ttft_ms_p50", 1.1, 3}},
+		"async_scheduling":       {{``, `"async_scheduling": false`, "ttft_ms_p50", 0.7, 0.97}},
+		"router":                 {{`"replicas": 2`, `"router": "session_affine"`, "ttft_ms_mean", 0.5, 0.99}},
+		"kv_transfer_gb_per_s":   {{twoPools, `"kv_transfer_gb_per_s": 1`, "e2e_ms_p50", 1.15, 1.8}},
+	}
+}
+
+// served simulates five requests a second. Long and short prompts take turns in threes, and each
+// session repeats its own first 1,000 tokens.
+func served(t *testing.T, settings ...string) table.Record {
+	t.Helper()
+	const requests, sessions = 120, 15
+	var rows []table.Record
+	for i := range requests {
+		rows = append(rows, table.Record{
+			{Name: "arrival_s", Value: table.FloatValue(float64(i) / 5)},
+			{Name: "input_tokens", Value: table.IntValue(2000 + 2000*(i/3%2))},
+			{Name: "output_tokens", Value: table.IntValue(100)},
+			{Name: "session", Value: table.IntValue(i % sessions)},
+			{Name: "blocks", Value: table.ListValue([]int64{int64(i % sessions)})},
+			{Name: "block_tokens", Value: table.IntValue(1000)},
+		})
+	}
+	trace, err := table.FromRecords(rows...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var grid fleet.Grid
+	for _, text := range append([]string{`"model": "llama-3.1-8b", "gpu": "h100"`}, settings...) {
+		var layer fleet.Grid
+		if err := json.Unmarshal([]byte("{"+text+"}"), &layer); err != nil {
+			t.Fatal(err)
+		}
+		grid = layer.Over(grid)
+	}
+	configs, err := fleet.NewParser(catalog.GPUs()).Expand(t.Context(), []fleet.Grid{grid})
+	if err != nil {
+		t.Fatal(err)
+	}
+	out, err := predict.Simulate(t.Context(), predict.Options{Search: predict.Exhaustive}, configs, trace)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if reason := results.FromRecord(out.Record(0)).Reason; reason != "" {
+		t.Fatal(reason)
+	}
+	return out.Record(0)
+}
+
+func TestEverySettingChangesWhatItShould(t *testing.T) {
+	for _, setting := range fleet.Settings() {
+		t.Run(setting.Column, func(t *testing.T) {
+			if effects()[setting.Column] == nil {
+				t.Fatal("say in effects what this setting changes")
+			}
+			for _, e := range effects()[setting.Column] {
+				before, after := served(t, e.base), served(t, e.base, e.change)
+				ratio := math.Round(1e6*after.Get(e.figure).Number()/before.Get(e.figure).Number()) / 1e6
+				if !(ratio >= e.least && ratio <= e.most) {
+					t.Errorf("%s makes %s %g times what it was; want %g to %g", e.change, e.figure, ratio, e.least, e.most)
+				}
+				for _, column := range []string{setting.Column, fleet.IDColumn, fleet.NameColumn} {
+					if before.Get(column).String() == after.Get(column).String() {
+						t.Errorf("%s leaves %s as it was", e.change, column)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestADefaultThatIsSpeltOutIsTheSameConfig(t *testing.T) {
+	plain, spelt := served(t), served(t, `"tp": 1, "async_scheduling": true, "config": "mine", "labels": {"team": "x"}`)
+	if a, b := plain.Get(fleet.IDColumn).Str, spelt.Get(fleet.IDColumn).Str; a != b {
+		t.Errorf("the ids are %s and %s", a, b)
+	}
+}
