@@ -128,7 +128,7 @@ func TestChunksAgreeWithARowAtATime(t *testing.T) {
 }
 
 func TestNewTextIsBounded(t *testing.T) {
-	rows, params := lengths(MaxNewBytes>>15+chunkRows), Params{"long": strings.Repeat("x", 1<<15)}
+	rows, params := lengths(maxNewBytes>>15+chunkRows), Params{"long": strings.Repeat("x", 1<<15)}
 	for source, refused := range map[string]bool{
 		`params.long + string(a * 2000 + b)`: true, `a > 9 ? params.long : ""`: false,
 		`len(params.long` + strings.Repeat(` + "x"`, 9) + `)`: true,

@@ -27,8 +27,8 @@ func functions() map[string]function {
 	numeric := []table.Type{table.Int, table.Float}
 	convertible := []table.Type{table.Int, table.Bool, table.String, table.Float}
 	return map[string]function{
-		"min":   {2, MaxTerms, numeric, extreme(least[int64], least[float64])},
-		"max":   {2, MaxTerms, numeric, extreme(greatest[int64], greatest[float64])},
+		"min":   {2, maxTerms, numeric, extreme(least[int64], least[float64])},
+		"max":   {2, maxTerms, numeric, extreme(greatest[int64], greatest[float64])},
 		"abs":   {1, 1, numeric, absolute},
 		"floor": {1, 1, numeric, toWhole(math.Floor)},
 		"ceil":  {1, 1, numeric, toWhole(math.Ceil)},

@@ -17,10 +17,10 @@ import (
 
 // Limits on one expression.
 const (
-	MaxLength   = 64 << 10 // bytes of source
-	MaxDepth    = 200      // levels of operators and calls
-	MaxTerms    = 10_000   // operators, calls, names and literals
-	MaxNewBytes = 64 << 20 // made for a chunk of rows, and in a result beyond the columns that it reads
+	maxLength   = 64 << 10 // bytes of source
+	maxDepth    = 200      // levels of operators and calls
+	maxTerms    = 10_000   // operators, calls, names and literals
+	maxNewBytes = 64 << 20 // made for a chunk of rows, and in a result beyond the columns that it reads
 )
 
 // Names with a fixed meaning.
@@ -43,8 +43,8 @@ func Parse(source string) (Uses, error) {
 }
 
 func parse(source string) (ast.Node, Uses, error) {
-	if len(source) > MaxLength {
-		return nil, Uses{}, fmt.Errorf("the expression has %d bytes, over the limit of %d", len(source), MaxLength)
+	if len(source) > maxLength {
+		return nil, Uses{}, fmt.Errorf("the expression has %d bytes, over the limit of %d", len(source), maxLength)
 	}
 	if strings.TrimSpace(source) == "" {
 		return nil, Uses{}, errors.New("the expression is empty")
@@ -76,11 +76,11 @@ func syntaxError(err error) error {
 }
 
 func errTooDeep() error {
-	return fmt.Errorf("the expression nests deeper than the limit of %d levels", MaxDepth)
+	return fmt.Errorf("the expression nests deeper than the limit of %d levels", maxDepth)
 }
 
 func errTooManyTerms() error {
-	return fmt.Errorf("the expression has more terms than the limit of %d", MaxTerms)
+	return fmt.Errorf("the expression has more terms than the limit of %d", maxTerms)
 }
 
 // survey walks a syntax tree once, so that later walks can rely on its size and its kinds of node.
@@ -91,10 +91,10 @@ type survey struct {
 
 func (s *survey) visit(n ast.Node, depth int) error {
 	s.terms++
-	if s.terms > MaxTerms {
+	if s.terms > maxTerms {
 		return errTooManyTerms()
 	}
-	if depth > MaxDepth {
+	if depth > maxDepth {
 		return errTooDeep()
 	}
 	if name, ok := columnName(n); ok {

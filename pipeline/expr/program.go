@@ -14,7 +14,7 @@ import (
 
 const (
 	rowsPerTask = 256 * chunkRows // enough work to repay a goroutine and its buffers
-	bytesPerRow = 64              // of new text that MaxNewBytes does not count, so that any table can have a label
+	bytesPerRow = 64              // of new text that maxNewBytes does not count, so that any table can have a label
 )
 
 // Program is a type-checked expression. It is safe for concurrent use.
@@ -170,7 +170,7 @@ func (p *Program) build(columns []*table.Column, rows int) (*table.Column, error
 		return table.Repeat("", table.NullOf(p.root.typ), 0), nil
 	}
 	b := table.ColumnBuilder{CopyTexts: true}
-	limit := MaxNewBytes + bytesPerRow*rows
+	limit := maxNewBytes + bytesPerRow*rows
 	for _, c := range columns {
 		limit += c.VariableBytes()
 	}
@@ -179,7 +179,7 @@ func (p *Program) build(columns []*table.Column, rows int) (*table.Column, error
 		for i := 0; i < f.rows && f.err == nil; i++ {
 			_ = b.Append(v.value(p.root.typ, i)) // values of one type cannot clash
 			if b.VariableBytes() > limit {
-				f.err = fmt.Errorf("the expression makes more than the limit of %d MiB beyond the columns that it reads and %d bytes a row", MaxNewBytes>>20, bytesPerRow)
+				f.err = fmt.Errorf("the expression makes more than the limit of %d MiB beyond the columns that it reads and %d bytes a row", maxNewBytes>>20, bytesPerRow)
 			}
 		}
 	})

@@ -192,8 +192,8 @@ func (f *frame) canMakeText(operands ...*vector) bool {
 			f.textBytes += 8 * len(list)
 		}
 	}
-	if f.textBytes > MaxNewBytes && f.err == nil {
-		f.err = fmt.Errorf("the expression makes more text than the limit of %d MiB in %d rows", MaxNewBytes>>20, chunkRows)
+	if f.textBytes > maxNewBytes && f.err == nil {
+		f.err = fmt.Errorf("the expression makes more text than the limit of %d MiB in %d rows", maxNewBytes>>20, chunkRows)
 	}
 	return f.err == nil
 }

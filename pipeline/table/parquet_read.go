@@ -87,9 +87,9 @@ func (f *ParquetFile) Names() []string {
 	return names
 }
 
-// Promises returns what the footer says that reading will bring: values, nulls included, and
+// StatedSize returns what the footer says that reading will bring: values, nulls included, and
 // decompressed bytes. They are floats because a damaged footer's would overflow.
-func (f *ParquetFile) Promises() (values, bytes float64) {
+func (f *ParquetFile) StatedSize() (values, bytes float64) {
 	for _, group := range f.file.Metadata().RowGroups {
 		for i := range group.Columns {
 			values += math.Abs(float64(group.Columns[i].MetaData.NumValues))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"math"
+	"reflect"
 	"runtime"
 	"slices"
 	"strconv"
@@ -72,6 +73,50 @@ func TestParquetRoundTripOverRowGroupsAndPages(t *testing.T) {
 		ints[i], texts[i], null[i], offsets[i+1] = int64(i*i), "request-"+strconv.Itoa(i), i%7 == 0, 2*i+i%2
 	}
 	checkParquetRoundTrip(t, New(NewInts("n", ints[:rows]), NewStrings("id", texts).WithNulls(null), NewIntLists("blocks", ints, offsets).WithNulls(null)))
+}
+
+// The library decodes with code of its own, and shares only the Thrift of headers with our writer.
+func TestAnotherReaderOpensOurParquet(t *testing.T) {
+	type row struct {
+		N      *int64   `parquet:"n,optional"`
+		X      *float64 `parquet:"x,optional"`
+		Flag   *bool    `parquet:"flag,optional"`
+		Team   *string  `parquet:"team,optional"`
+		Name   *string  `parquet:"name,optional"`
+		Blocks []int64  `parquet:"blocks,optional,list"`
+	}
+	const rows = maxGroupRows + 1000
+	ints, floats, bools, null := make([]int64, rows), make([]float64, rows), make([]bool, rows), make([]bool, rows)
+	teams, names, lists := make([]string, rows), make([]string, rows), NewIntLists("blocks", nil, []int{0})
+	want := make([]row, rows)
+	for i := range want {
+		ints[i] = int64(uint64(i)*0x9e3779b97f4a7c15) >> (i / 2048 % 64) // deltas of every width
+		floats[i], bools[i], null[i] = float64(i)/3, i%3 == 0, i%7 == 0
+		teams[i], names[i] = "équipe "+strconv.Itoa(i%300), "request-"+strconv.Itoa(i)
+		list := ints[max(0, i-i%4):i]
+		lists.Ints = append(lists.Ints, list...)
+		lists.Offsets = append(lists.Offsets, len(lists.Ints))
+		if !null[i] {
+			want[i] = row{&ints[i], &floats[i], &bools[i], &teams[i], &names[i], list}
+		}
+	}
+	columns := []*Column{NewInts("n", ints), NewFloats("x", floats), NewBools("flag", bools), NewStrings("team", teams), NewStrings("name", names), lists}
+	for _, c := range columns {
+		c.Null = null
+	}
+	file := parquetBytes(t, New(columns...))
+	got, err := parquet.Read[row](bytes.NewReader(file), int64(len(file)))
+	if err != nil || len(got) != rows {
+		t.Fatalf("read %d rows: %v", len(got), err)
+	}
+	for i := range got {
+		if len(got[i].Blocks) == 0 && len(want[i].Blocks) == 0 { // the library makes no nil of a null list
+			got[i].Blocks = want[i].Blocks
+		}
+		if !reflect.DeepEqual(got[i], want[i]) {
+			t.Fatalf("row %d differs", i)
+		}
+	}
 }
 
 func TestParquetOfOtherPrograms(t *testing.T) {
@@ -159,7 +204,7 @@ func TestDamagedParquetTakesLittleMemory(t *testing.T) {
 // readIfSmall reads a file whose footer promises little, as load checks first.
 func readIfSmall(file []byte) {
 	if f, err := OpenParquet(bytes.NewReader(file), int64(len(file))); err == nil {
-		if values, size := f.Promises(); values+size < 1e6 {
+		if values, size := f.StatedSize(); values+size < 1e6 {
 			if t, err := ReadParquet(bytes.NewReader(file), int64(len(file))); err == nil {
 				_ = t.WriteParquet(io.Discard) // which visits every value
 			}

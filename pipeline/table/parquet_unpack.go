@@ -24,8 +24,10 @@ import (
 
 var errDamaged = errors.New("the Parquet file is damaged")
 
-// pageReader takes a column's pages apart. The library's own allocates whatever a page asks for, and doubles
-// its buffer without end for a damaged LZ4 page; this one holds every size to what the footer promised.
+// pageReader takes a column's pages apart, and holds every size to what the footer states. The limits on a
+// file's values and decompressed size rest on that: the library's page reader allocates whatever a page
+// asks for, and doubles its buffer without end for a damaged LZ4 page. Its row reader is also several
+// times slower than reading a column at a time (BenchmarkReadParquet).
 type pageReader struct {
 	file *parquet.File
 	node *parquet.Column

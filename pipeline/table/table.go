@@ -17,16 +17,16 @@ import (
 // MaxRows is the most rows that a table can hold.
 const MaxRows = math.MaxInt32
 
-// A result may have MaxGrowthFactor times the cells of what it is made from, and FreeCells more.
+// A result may have maxGrowthFactor times the cells of what it is made from, and freeCells more.
 const (
-	MaxGrowthFactor = 4
-	FreeCells       = 50_000_000
+	maxGrowthFactor = 4
+	freeCells       = 50_000_000
 )
 
 // CheckGrowth refuses a result that is too much larger than its input.
 func CheckGrowth(result string, cells, inputCells int) error {
-	if cells > MaxGrowthFactor*inputCells+FreeCells {
-		return fmt.Errorf("the %s would have %d cells, over the limit of %d more than %d times its input", result, cells, FreeCells, MaxGrowthFactor)
+	if cells > maxGrowthFactor*inputCells+freeCells {
+		return fmt.Errorf("the %s would have %d cells, over the limit of %d more than %d times its input", result, cells, freeCells, maxGrowthFactor)
 	}
 	return nil
 }

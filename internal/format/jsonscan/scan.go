@@ -3,6 +3,9 @@
 //
 // It checks an object's own syntax, but of a nested value only that its strings and brackets close:
 // whoever decodes the value checks the rest. It takes Python's bare NaN and Infinity. Start with [Records].
+//
+// It is eight times as fast at this as goccy/go-json (BenchmarkMembers), on which the speed of loading
+// JSON rests, and lets a file be cut into chunks for every core. Values are decoded by that library.
 package jsonscan
 
 import (

@@ -29,7 +29,7 @@ func (f *File) withParquet(use func(*table.ParquetFile) error) error {
 	if err != nil {
 		return &source.Error{Path: f.Path, Err: err}
 	}
-	switch values, bytes := file.Promises(); {
+	switch values, bytes := file.StatedSize(); {
 	case values > max(freeParquetValues, maxParquetValuesPerByte*float64(size)):
 		return source.Errorf(f.Path, 0, "%.0f values are over the limit of %d for each byte of a Parquet file", values, maxParquetValuesPerByte)
 	case bytes > max(source.FreeExpansionBytes, source.MaxExpansion*float64(size)):
