@@ -21,6 +21,12 @@ const (
 	maxKeys         = 10_000 // in one mapping
 )
 
+// Text copied from a web page has no-break spaces, which look like spaces but which YAML takes for letters.
+const (
+	noBreakSpace      = "\u00a0"
+	noBreakSpaceFault = "there is a no-break space (U+00A0) here; type an ordinary space in its place"
+)
+
 // converter turns yaml.v3's tree into ours.
 type converter struct {
 	file, base   string
@@ -67,6 +73,8 @@ func syntaxError(err error, data []byte, file string) error {
 		switch text := lines[i]; {
 		case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
 			return Errorf(Pos{file, i + 1, 1}, "not valid YAML: indent with spaces, not tabs")
+		case strings.Contains(text, noBreakSpace):
+			return Errorf(Pos{file, i + 1, strings.Index(text, noBreakSpace) + 1}, "not valid YAML: %s", noBreakSpaceFault)
 		case strings.Contains(text, "${") && strings.Contains(message, "expected ','"):
 			return Errorf(Pos{file, i + 1, strings.Index(text, "${") + 1}, `not valid YAML: inside [ ] or { }, put a parameter in quotes, as in "${name}"`)
 		}
@@ -113,6 +121,8 @@ func (c *converter) convert(y *yaml.Node, depth int) *Node {
 	case y.Kind == yaml.MappingNode:
 		n.Form = Mapping
 		n.Fields = c.fields(y, depth)
+	case y.Style == 0 && strings.Trim(y.Value, noBreakSpace) != y.Value:
+		c.errs.Addf(n.Pos, noBreakSpaceFault)
 	default:
 		n.Scalar = c.scalar(y)
 	}
@@ -133,6 +143,8 @@ func (c *converter) fields(y *yaml.Node, depth int) []Field {
 			merged = append(merged, value)
 		case key.Kind != yaml.ScalarNode:
 			c.errs.Addf(c.pos(key), "a key must be plain text")
+		case key.Style == 0 && strings.Contains(key.Value, noBreakSpace):
+			c.errs.Addf(c.pos(key), noBreakSpaceFault)
 		case repeated:
 			c.errs.Addf(c.pos(key), "key %q is already given on line %d", key.Value, first.Line)
 		default:
