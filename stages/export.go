@@ -56,5 +56,8 @@ func (e *exportStage) Run(_ context.Context, env *pipeline.Env) error {
 		env.Warnf("%s", warning)
 	}
 	env.Notef("format %s: %s", e.plan.Format, readable.Count(env.Input("input").Len(), "row"))
+	for _, command := range e.plan.ReplayCommands(env.Input("input")) {
+		env.Notef("to replay it: %s", command)
+	}
 	return nil
 }

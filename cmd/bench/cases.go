@@ -143,12 +143,14 @@ func loadCases() (all []scenario) {
 		"table left.csv", "trace own.csv", "auto trace.csv.gz", "auto trace.csv.zst", "azure azure.csv", "burstgpt burstgpt.csv", "vidur vidur.csv",
 		"splitwise splitwise.csv", "blis blis.csv", "splitwise-jobs request_nodes.csv", "splitwise-iterations instance.csv")
 	add(50_000, "rows", "", "csv wide.csv")
-	add(200_000, "requests", "", "mooncake mooncake.jsonl", "bailian bailian.jsonl", "litellm litellm.jsonl", "otel otel.jsonl")
+	add(200_000, "requests", "time_unit: ms", "mooncake mooncake.jsonl")
+	add(200_000, "requests", "", "bailian bailian.jsonl", "litellm litellm.jsonl", "otel otel.jsonl", "weka weka.jsonl")
 	add(20_000, "records", "tokenizer: tokenizer.json", "lmsys lmsys.jsonl", "arena arena.jsonl", "sharegpt sharegpt.json", "openai-batch batch.jsonl")
 	add(20_000, "requests", "", "muxserve muxserve.json")
 	add(5000, "files", "", "vllm vllm/*.json", "inference-perf inference-perf/*.json", "aiperf aiperf/*.json", "aiperf-csv aiperf/*.csv")
-	add(5000, "runs", "", "sglang sglang.jsonl", "splitwise-summary summary.csv", "yaml settings.yaml")
+	add(5000, "runs", "", "sglang sglang.jsonl", "vllm-console console.txt", "llmperf llmperf.jsonl", "splitwise-summary summary.csv", "yaml settings.yaml")
 	add(200_000, "requests", "detail: true", "guidellm guidellm.json", "inference-perf-requests inference-perf.json", "aiperf-requests aiperf.jsonl",
+		"llmperf-requests llmperf.json", "genai-bench genai-bench.json",
 		"vidur-requests request_metrics.csv", "blis-results blis.json", "blis-replay blis-replay.jsonl", "blis-requests blis.csv", "splitwise-requests detailed.csv")
 	return all
 }

@@ -51,6 +51,7 @@ func inputs() []input {
 			stages: "rows: {kind: generate, rate: 30, requests: <n>, input_tokens: {mean: 3000, std: 2000}, sessions: {turns: 4}, block_tokens: 512}"},
 		{path: "bailian.jsonl", row: `{"chat_id":<i>,"parent_chat_id":-1,"timestamp":<s>,"input_length":320,"output_length":<out>,"hash_ids":[` +
 			strings.Repeat("<digit>,", 4) + strings.Repeat("<in>,", 15) + "<i>]}"},
+		{path: "weka.jsonl", row: `{"id":"c<i>","block_size":64,"requests":[{"t":<x>,"in":192,"out":<out>,"hash_ids":[1,2,<in>]}]}`},
 		{path: "litellm.jsonl", row: `{"request_id":"r<i>","startTime":"<date>","endTime":"<date>","model":"model-<digit>","spend":<x>,` +
 			`"prompt_tokens":<in>,"completion_tokens":<out>,"metadata":{"team":"<word>"}}`},
 		{path: "otel.jsonl", row: `{"resourceSpans":[{"scopeSpans":[{"spans":[{"spanId":"s<i>","startTimeUnixNano":"<ns>","attributes":[` +
@@ -68,13 +69,19 @@ func inputs() []input {
 		{path: "vllm/*.json", row: `{"model_id":"m","num_prompts":500,"completed":500,"duration":6<x>,"request_rate":<out>,` +
 			`"mean_ttft_ms":8<x>,"median_ttft_ms":7<x>,"p99_ttft_ms":20<x>,"mean_tpot_ms":1<x>,"median_tpot_ms":1<x>,"p99_tpot_ms":3<x>}`},
 		{path: "sglang.jsonl", row: `{"request_rate":<out>,"total_output_tokens_retokenized":<in>,"completed":500,"duration":6<x>,"median_ttft_ms":7<x>}`},
+		{path: "console.txt", row: "===== Serving Benchmark Result =====\nSuccessful requests: 500\nBenchmark duration (s): 6<x>\nP99 TTFT (ms): 20<x>\n=========="},
+		{path: "llmperf.jsonl", row: `{"model":"m","results_num_requests_started":500,"results_num_completed_requests":500,"results_ttft_s_mean":<x>}`},
+		{path: "llmperf.json", head: "[", between: ",", tail: "]",
+			row: `{"error_code":null,"ttft_s":<x>,"end_to_end_latency_s":1<x>,"number_input_tokens":<in>,"number_output_tokens":<out>}`},
+		{path: "genai-bench.json", head: `{"_time_unit":"s","aggregated_metrics":{"num_completed_requests":<n>},"individual_request_metrics":[`,
+			row: `{"ttft":<x>,"e2e_latency":1<x>,"num_input_tokens":<in>,"num_output_tokens":<out>,"error_code":null}`, between: ",", tail: "]}"},
 		{path: "guidellm.json", head: `{"benchmarks":[{"duration":60,"metrics":{"request_totals":{"successful":<n>,"total":<n>}},"requests":{"successful":[`,
 			row:     `{"request_id":"r<i>","output_tokens":<out>,"time_to_first_token_ms":7<x>,"request_latency":1<x>,"info":{"timings":{"request_start":<s>}}}`,
 			between: ",", tail: "]}}]}"},
 		{path: "inference-perf/*.json", row: `{"load_summary":{"count":500,"requested_rate":<out>},"failures":{"count":0},` +
 			`"successes":{"count":500,"latency":{"request_latency":{"mean":1<x>},"time_to_first_token":{"mean":<x>}}}}`},
 		{path: "inference-perf.json", head: "[", between: ",", tail: "]",
-			row: `{"start_time":0,"end_time":1<x>,"error":null,"info":{"input_tokens":<in>,"output_tokens":3,"output_token_times":[<x>,1,2]}}`},
+			row: `{"start_time":0,"end_time":2,"error":null,"info":{"input_tokens":<in>,"output_tokens":3,"output_token_times":[<x>,1,2]}}`},
 		{path: "aiperf/*.json", row: `{"input_config":{},"request_count":{"avg":500},"benchmark_duration":{"unit":"sec","avg":6<x>},"request_latency":{"unit":"ms","p99":90<x>}}`},
 		{path: "aiperf/*.csv", row: "Metric,avg,p99\nRequest Latency (ms),50<x>,90<x>\n\nMetric,Value\nRequest Count,500"},
 		{path: "aiperf.jsonl", row: `{"metadata":{"x_request_id":"r<i>","request_start_ns":<ns>,"record_processor_id":"p"},"metrics":{` +

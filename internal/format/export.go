@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/format/chat"
 	"github.com/studyrunner/studyrunner/internal/format/trace"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -115,17 +116,46 @@ func (e *Export) traceWriter(t *table.Table) (write func(io.Writer) error, warni
 	if err != nil {
 		return nil, nil, err
 	}
+	if e.Format == "blis" {
+		var empty int
+		w, empty, err = w.Answered()
+		if err != nil {
+			return nil, nil, err
+		}
+		if empty > 0 {
+			warnings = append(warnings, fmt.Sprintf("left out %s without input or output tokens, which BLIS cannot run", readable.Count(empty, "request")))
+		}
+		if t.Column("model") != nil {
+			warnings = append(warnings, "the file names no models, so BLIS sends every request to the one that it simulates; to keep models apart, filter the trace first")
+		}
+	}
 	if e.Format != "mooncake" {
 		if t.Column("blocks") != nil {
 			warnings = append(warnings, fmt.Sprintf("the %s format has no place for blocks, so the file loses the trace's shared prefixes", e.Format))
 		}
 		return map[string]func(io.Writer) error{"azure": w.Azure, "vidur": w.Vidur, "splitwise": w.Splitwise, "blis": w.BLIS}[e.Format], warnings, nil
 	}
-	size, usual, err := w.BlockTokens()
-	if err == nil && !usual {
-		warnings = append(warnings, fmt.Sprintf("the blocks have %d tokens, not Mooncake's usual 512; tell the tool that reads the file", size))
-	}
+	_, err = trace.BlockTokens(t)
 	return w.Mooncake, warnings, err
+}
+
+// ReplayCommands returns, for a table that Writers took, how other tools play the file. Their defaults
+// for its time unit and block size differ from the format's. A command is stored with the result, which
+// does not depend on the path, so it names the file and the user's server by shell variables.
+func (e *Export) ReplayCommands(t *table.Table) []string {
+	switch e.Format {
+	case "mooncake":
+		size, _ := trace.BlockTokens(t) // Writers has reported any fault
+		return []string{
+			fmt.Sprintf(`vllm bench serve --model "$MODEL" --dataset-name timed_trace --dataset-path "$FILE" --num-prompts %d --self-timed --ignore-eos `+
+				`--timed-trace-sec-multiplier 0.001 --timed-trace-chunk-hash-size %d`, t.Len(), size),
+			fmt.Sprintf(`guidellm run --backend "kind=openai_http,target=$URL" --data "kind=mooncake,path=$FILE,hash_id_block_size=%d" --profile kind=replay,time_scale=0.001`, size),
+			fmt.Sprintf(`aiperf profile --model "$MODEL" --url "$URL" --streaming --input-file "$FILE" --custom-dataset-type mooncake_trace --fixed-schedule --isl-block-size %d`, size),
+		}
+	case "blis":
+		return []string{`blis replay --model "$MODEL" --trace-header "${FILE%.*}.yaml" --trace-data "$FILE"`}
+	}
+	return nil
 }
 
 func compressed(write func(io.Writer) error, extension string) func(io.Writer) error {

@@ -42,12 +42,20 @@ func TestExportsRoundTrip(t *testing.T) {
 	}{
 		{"", "t.csv.gz", want.Names()}, {"", "t.JSON", want.Names()}, {"", "t.jsonl.zst", want.Names()}, {"", "t.parquet", want.Names()},
 		{"azure", "t", nil}, {"vidur", "t", nil}, {"splitwise", "t", []string{"id"}}, {"mooncake", "t", []string{"blocks", "block_tokens"}},
-		{"blis", "t.csv", []string{"id", "model", "session", "prefix_group", "prefix_length"}},
+		{"blis", "t.csv", []string{"id", "session", "prefix_group", "prefix_length"}},
 	} {
 		got, kept := mustLoad(t, exported(t, want, c.format, c.name), Options{}), slices.Concat(c.also, core)
 		if got.Formats[0] != cmp.Or(c.format, "trace") || got.Table.Only(kept...).Digest() != want.Only(kept...).Digest() {
 			t.Errorf("%s %s came back as %s: %s", c.format, c.name, got.Formats, asCSV(got.Table))
 		}
+	}
+}
+
+func TestBLISGetsOnlyRequestsThatItRuns(t *testing.T) {
+	requests := mustLoad(t, filepath.Join(saved(t, "x", "arrival_s,input_tokens,output_tokens,model\n0,5,6,GPT-4\n1,0,0,GPT-4\n2,7,8,ChatGPT\n"), "x"), Options{}).Table
+	got := mustLoad(t, exported(t, requests, "blis", "t.csv"), Options{}).Table
+	if text := asCSV(got.Only("id", "input_tokens", "model")); text != "id,input_tokens 0,5 2,7" {
+		t.Errorf("got %s", text)
 	}
 }
 

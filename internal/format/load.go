@@ -35,6 +35,7 @@ type Options struct {
 	Columns     map[string]string `json:"columns"`
 	TimeUnit    string            `json:"time_unit"`
 	BlockTokens int               `json:"block_tokens"`
+	Prompts     string            `json:"prompts"`
 	Decimal     string            `json:"decimal"`
 	DateOrder   string            `json:"date_order"`
 	DropBadRows bool              `json:"drop_bad_rows"`
@@ -116,7 +117,9 @@ func Load(ctx context.Context, files []Match, options Options) (*Loaded, error) 
 		parts[i], tables[i] = file.Part, file.Table
 	}
 	if loaded.IsTrace {
-		loaded.Table, loaded.Sorted, err = trace.Assemble(parts...)
+		var whole trace.Assembled
+		whole, err = trace.Assemble(parts...)
+		loaded.Table, loaded.Sorted, loaded.Warnings = whole.Table, whole.Sorted, append(loaded.Warnings, whole.Warnings...)
 	} else {
 		loaded.Table, err = table.Concat(tables...)
 	}
@@ -163,15 +166,29 @@ func loadFile(ctx context.Context, match Match, options Options, chatOptions cha
 		return loadedFile{}, err
 	}
 	file := loadedFile{format: options.Format}
-	if file.format == "" || slices.Contains(syntaxes(), file.format) {
+	isAuto := file.format == "" || slices.Contains(syntaxes(), file.format)
+	if isAuto {
 		file.format = detect(f, options)
+	}
+	if file.format == Plain || trace.HasRows(file.format) {
+		_, hasTraceColumns := trace.Detect(f, options.Columns)
+		f, options.Columns, err = unnest(ctx, f, options.Columns, options.Format != Plain && !hasTraceColumns)
+		if err != nil {
+			return loadedFile{}, err
+		}
+		if isAuto && f.IsUnnested() {
+			file.format = detectRows(f, options)
+		}
 	}
 	switch {
 	case slices.Contains(trace.Formats(), file.format):
 		file.isTrace = true
-		file.Part, err = trace.Read(ctx, f, file.format, trace.Options{Columns: options.Columns, TimeUnit: options.timeUnit(), BlockTokens: options.BlockTokens})
+		file.Part, err = trace.Read(ctx, f, file.format, trace.Options{
+			Columns: options.Columns, TimeUnit: options.timeUnit(), BlockTokens: options.BlockTokens,
+			Prompts: trace.Prompts(options.Prompts), DropBadRows: options.DropBadRows,
+		})
 	case slices.Contains(results.Formats(), file.format):
-		file.Table, file.Warnings, err = results.Read(ctx, f, file.format, results.Options{Detail: options.Detail, Name: match.Name})
+		file.Table, file.Warnings, err = results.Read(ctx, f, file.format, results.Options{Detail: options.Detail, Name: match.Name, TimeUnit: options.timeUnit()})
 		if err == nil {
 			err = file.rename(f.Path, options.Columns)
 		}
@@ -202,6 +219,14 @@ func detect(f *tabular.File, options Options) string {
 		return format
 	}
 	if format, ok := chat.Detect(f); ok {
+		return format
+	}
+	return Plain
+}
+
+// detectRows recognises the items of a list, which are requests or a plain table.
+func detectRows(f *tabular.File, options Options) string {
+	if format, ok := trace.Detect(f, options.Columns); ok {
 		return format
 	}
 	return Plain
@@ -241,26 +266,6 @@ func (o Options) chat() (chat.Options, error) {
 
 func (o Options) timeUnit() time.Duration {
 	return map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}[o.TimeUnit]
-}
-
-func readPlain(ctx context.Context, f *tabular.File, options Options) (trace.Part, error) {
-	var renamed []tabular.Column
-	for _, ours := range slices.Sorted(maps.Keys(options.Columns)) {
-		if err := f.Need(options.Columns[ours]); err != nil {
-			return trace.Part{}, err
-		}
-		renamed = append(renamed, tabular.Column{Name: options.Columns[ours], As: ours})
-	}
-	result, err := f.Read(ctx, renamed...)
-	if err != nil {
-		return trace.Part{}, err
-	}
-	if format, lacks, ok := trace.Resembles(f); ok && options.Format != Plain {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("%s: read as a plain table: it lacks the column %q of the %s format", f.Path, lacks, format))
-	} else if options.TimeUnit != "" || options.Columns["arrival_s"] != "" {
-		result.Warnings = append(result.Warnings, f.Path+": read as a plain table, with times as written: a trace needs input_tokens and output_tokens")
-	}
-	return trace.Part{Table: result.Table, Warnings: result.Warnings}, nil
 }
 
 // rename applies the option columns to a table that a reader has already given its own names.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/goccy/go-json"
 
@@ -42,7 +43,7 @@ func (m aiperfMetric) toMilliseconds() (float64, error) {
 type aiperfMetrics struct {
 	TTFT      aiperfMetric `json:"time_to_first_token"`
 	EarlyTTFT aiperfMetric `json:"ttft"`
-	// AIPerf's ITL is our TPOT; the gaps themselves are its inter-chunk latency.
+	// The ITL of AIPerf and GenAI-Perf is our TPOT; the gaps themselves are the inter-chunk latency.
 	ITL     aiperfMetric `json:"inter_token_latency"`
 	Latency aiperfMetric `json:"request_latency"`
 	Input   aiperfMetric `json:"input_sequence_length"`
@@ -83,13 +84,16 @@ func (s *aiperfSummary) run() (*run, error) {
 	if err := inMilliseconds(&s.TTFT, &s.EarlyTTFT, &s.ITL, &s.Gaps, &s.Latency, &s.Duration); err != nil {
 		return nil, err
 	}
-	// GenAI-Perf writes the same layout without a duration. It counts no failures, and its ITL is per chunk.
+	// GenAI-Perf writes the same layout without a duration. It counts no failures.
 	isAIPerf := s.Duration.Avg.known || s.Failed.Avg.known
 	completed, failed := s.Completed.Avg, s.Failed.Avg
 	if isAIPerf {
-		completed, failed = cmp.Or(completed, num(0)), cmp.Or(failed, num(0))
+		failed = cmp.Or(failed, num(0))
+		if s.Latency.spread() == (spread{}) { // a run without successes has no count of them
+			completed = cmp.Or(completed, num(0))
+		}
 	}
-	return &run{tpotIsOurs: isAIPerf, detailHint: "; load AIPerf's profile_export.jsonl", reported: report{
+	return &run{tpotIsOurs: true, detailHint: "; load AIPerf's profile_export.jsonl", reported: report{
 		requests: completed.plus(failed), completed: completed, failed: failed,
 		inputTokens: s.InputSum.Avg, outputTokens: s.OutputSum.Avg, durationS: s.Duration.Avg.per(num(1e3)),
 		requestsPerS: s.RequestsPerS.Avg, tokensPerS: s.TokensPerS.Avg, goodput: s.Goodput.Avg,
@@ -98,23 +102,15 @@ func (s *aiperfSummary) run() (*run, error) {
 }
 
 func isAIPerf(f *tabular.File) bool {
-	return f.Syntax == tabular.JSON && f.Has("input_config") && (f.Has("records") || f.Has("request_latency") || f.Has("error_request_count"))
+	return f.Syntax == tabular.JSON && (f.Has("input_config") || f.Has("aiperf_version")) && (f.Has("records") || f.Has("request_latency") || f.Has("error_request_count"))
 }
 
 func readAIPerf(record jsonscan.Record) (*run, error) {
 	var summary aiperfSummary
 	var file struct {
-		Records   *aiperfSummary // the early layout
-		Cancelled bool           `json:"was_cancelled"`
-		Config    struct {
-			Endpoint struct {
-				Models []string `json:"model_names"`
-			}
-			Loadgen struct {
-				Concurrency number
-				Rate        number `json:"request_rate"`
-			}
-		} `json:"input_config"`
+		Records   *aiperfSummary  // the early layout
+		Cancelled bool            `json:"was_cancelled"`
+		Config    json.RawMessage `json:"input_config"`
 	}
 	if err := cmp.Or(record.DecodeBounded(&file), record.Decode(&summary)); err != nil {
 		return nil, err
@@ -123,14 +119,42 @@ func readAIPerf(record jsonscan.Record) (*run, error) {
 	if err != nil {
 		return nil, record.Errorf("%w", err)
 	}
-	r.reported.rate, r.reported.concurrency = file.Config.Loadgen.Rate, file.Config.Loadgen.Concurrency
-	if models := file.Config.Endpoint.Models; len(models) == 1 {
-		r.model = models[0]
-	}
+	r.readAIPerfConfig(file.Config)
 	if file.Cancelled {
-		r.distrust("the run was cancelled")
+		r.markSuspect("the run was cancelled")
 	}
 	return r, nil
+}
+
+// readAIPerfConfig finds the model and the load, in the layouts of AIPerf and GenAI-Perf from new to old.
+func (r *run) readAIPerfConfig(config []byte) {
+	models := slices.Concat(
+		lookup[[]string](config, "models"), lookup[[]string](config, "endpoint", "model_names"),
+		lookup[[]string](config, "model_names"), lookup[[]string](config, "model"),
+	)
+	for _, item := range lookup[[]struct{ Name string }](config, "models", "items") {
+		models = append(models, item.Name)
+	}
+	if len(slices.Compact(models)) == 1 {
+		r.model = models[0]
+	}
+	p := &r.reported
+	for _, load := range [][]byte{jsonscan.Lookup(config, "loadgen"), jsonscan.Lookup(config, "perf_analyzer", "stimulus"), config} {
+		p.rate, p.concurrency = cmp.Or(p.rate, lookup[number](load, "request_rate")), cmp.Or(p.concurrency, lookup[number](load, "concurrency"))
+	}
+	type load struct{ rate, concurrency number }
+	var measured []load
+	for _, phase := range lookup[[]json.RawMessage](config, "phases") {
+		if !lookup[bool](phase, "exclude_from_results") && cmp.Or(lookup[string](phase, "kind"), lookup[string](phase, "name")) != "warmup" {
+			measured = append(measured, load{lookup[number](phase, "rate"), lookup[number](phase, "concurrency")})
+		}
+	}
+	switch loads := len(slices.Compact(measured)); {
+	case loads == 1:
+		p.rate, p.concurrency = measured[0].rate, measured[0].concurrency
+	case loads > 1:
+		r.markSuspect("this summary pools phases of different loads")
+	}
 }
 
 // nanoseconds since 1970 have more digits than a float keeps.

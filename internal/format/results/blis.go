@@ -36,7 +36,7 @@ func readBLIS(ctx context.Context, f *tabular.File) (runs []*run, err error) {
 	if slices.ContainsFunc(runs, isCluster) {
 		for _, r := range runs {
 			if !isCluster(r) {
-				r.distrust("this is one instance of a cluster, whose totals are another row")
+				r.markSuspect("this is one instance of a cluster, whose totals are another row")
 			}
 		}
 	}

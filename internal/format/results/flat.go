@@ -8,6 +8,7 @@ import (
 
 	"github.com/goccy/go-json"
 
+	"github.com/studyrunner/studyrunner/internal/format/jsonscan"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
@@ -32,6 +33,29 @@ func take[T any](s *flatReport, key string) (value T) {
 }
 
 func (s *flatReport) number(key string) number { return take[number](s, key) }
+
+// checkLeftOut refuses a report that has a measure only under keys that we do not know, such as in seconds.
+func (s *flatReport) checkLeftOut(measure string, found spread) {
+	if found != (spread{}) || s.err != nil {
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.keys)) {
+		isStatistic := strings.Contains(key, "mean") || strings.Contains(key, "avg") || strings.Contains(key, "median") || strings.Contains(key, "p99")
+		if isStatistic && strings.Contains(key, measure) && lookup[float64](s.keys[key]) > 0 {
+			s.err = fmt.Errorf("the report has %q but no mean_%s_ms or the like, so its layout is not one that is known", key, measure)
+			return
+		}
+	}
+}
+
+// lookup returns a setting under the keys, or the zero value. Settings change type from release to release.
+func lookup[T any](object []byte, keys ...string) T {
+	var value, zero T
+	if raw := jsonscan.Lookup(object, keys...); len(raw) == 0 || json.Unmarshal(raw, &value) != nil {
+		return zero
+	}
+	return value
+}
 
 // settings returns the single values that were not read, such as those of --metadata.
 // The tool's other latencies and throughputs are marked as reported.

@@ -3,8 +3,8 @@ package results
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
+	"time"
 
 	"github.com/goccy/go-json"
 
@@ -46,18 +46,15 @@ func (s perfSpread) milliseconds() spread {
 	return spread{s.Mean, cmp.Or(s.Median, s.P50), s.P90, s.P95, s.P99}.times(1e3)
 }
 
-// tpotTolerance is how far a mean TPOT may lie from what the mean latencies and length imply.
-const tpotTolerance = 0.05
-
 func readInferencePerf(record jsonscan.Record) (*run, error) {
 	var file perfReport
 	if err := record.Decode(&file); err != nil {
 		return nil, err
 	}
-	r := &run{detailHint: "; load inference-perf's per_request_lifecycle_metrics.json"}
+	r := &run{impliedUnit: time.Second, detailHint: "; load inference-perf's per_request_lifecycle_metrics.json"}
 	load, ok := &file.Load, &file.Successes
 	if !load.Count.known {
-		r.distrust("this is the server's Prometheus report, not a run as its clients saw it")
+		r.markSuspect("this is the server's Prometheus report, not a run as its clients saw it")
 		r.warn("the figures in inference-perf's Prometheus reports are not read")
 		return r, nil
 	}
@@ -75,19 +72,18 @@ func readInferencePerf(record jsonscan.Record) (*run, error) {
 		{Name: "output_tokens_mean", Value: ok.Output.Mean.floatCell()},
 	}
 	if !load.Rate.known && !load.SendDuration.known && !load.Concurrency.known {
-		r.distrust("this summary pools all the stages of a run")
+		r.markSuspect("this summary pools all the stages of a run")
 	} else if !load.Concurrency.known {
 		r.noteLateness(load.Late.Mean)
 	}
 	if ok.Output.Mean == num(0) && ok.Count.value > 0 {
-		r.distrust("the completed requests have no output")
+		r.markSuspect("the completed requests have no output")
 	}
 
 	// Older releases divide by stream events, of which there may be two a token. The
 	// report names no release, but then its TPOT disagrees with its other figures.
 	p := &r.reported
-	implied := p.endToEnd.mean().minus(p.ttft.mean()).per(ok.Output.Mean.minus(num(1)))
-	r.tpotIsOurs = math.Abs(p.tpot.mean().per(implied).float()-1) <= tpotTolerance
+	implied := r.checkTPOT(ok.Output.Mean)
 	if !r.tpotIsOurs && implied.known && p.tpot.mean().known {
 		r.caveat("the reported TPOT of %.3g ms is not per token, as the mean latencies imply %.3g ms", p.tpot.mean().value, implied.value)
 		r.warn("inference-perf's TPOT is not per token here, so tpot_ms_* are null; its figures are in reported_tpot_*")
@@ -114,7 +110,7 @@ type perfRequest struct {
 }
 
 func readInferencePerfRequests(ctx context.Context, f *tabular.File) ([]*run, error) {
-	r := new(run)
+	r := &run{impliedUnit: time.Second}
 	err := decodeEach(ctx, f, func(p *perfRequest) error {
 		q := request{
 			id: int64(len(r.requests)), status: errorStatus(p.Error), dueS: p.Start,

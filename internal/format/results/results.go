@@ -8,11 +8,13 @@
 package results
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/studyrunner/studyrunner/internal/format/jsonscan"
 	"github.com/studyrunner/studyrunner/internal/format/source"
@@ -31,6 +33,8 @@ type Options struct {
 	Detail bool
 	// Name tells the file from others that are loaded with it, and names its configs.
 	Name string
+	// TimeUnit, if set, is that of the latencies in a format that only implies one.
+	TimeUnit time.Duration
 }
 
 // A format has either runs or, if it is a log of something else, rows.
@@ -62,6 +66,9 @@ var formats = sync.OnceValue(func() []format {
 		{name: "aiperf", detect: isAIPerf, runs: eachRecord(readAIPerf)},
 		{name: "aiperf-csv", detect: isAIPerfCSV, runs: readAIPerfCSV},
 		{name: "aiperf-requests", detect: isAIPerfRequests, runs: readAIPerfRequests},
+		{name: "llmperf", detect: hasKeys("results_num_requests_started"), runs: eachRecord(readLLMPerf)},
+		{name: "llmperf-requests", detect: has("error_code", "ttft_s", "end_to_end_latency_s", "number_output_tokens"), runs: readLLMPerfRequests},
+		{name: "genai-bench", detect: hasKeys("aggregated_metrics", "individual_request_metrics"), runs: eachRecord(readGenAIBench)},
 		{name: "vidur-requests", detect: has("Request Id", "request_e2e_time", "prefill_e2e_time"), runs: readVidur},
 		{name: "blis-results", detect: isBLIS, runs: readBLIS},
 		{name: "blis-replay", detect: hasKeys("ttft_us", "e2e_us"), runs: readBLISReplay},
@@ -70,6 +77,7 @@ var formats = sync.OnceValue(func() []format {
 		{name: "splitwise-requests", detect: has("request_ids", "response_times", "ttft_times"), runs: readSplitwiseRequests},
 		{name: "splitwise-jobs", detect: has("node_type", "runner", "completion_timestamp"), rows: readSplitwiseJobs},
 		{name: "splitwise-iterations", detect: has("iteration_start", "num_contiguous_iterations"), rows: readSplitwiseIterations},
+		{name: console, detect: isConsole, runs: readConsole},
 	}
 })
 
@@ -96,7 +104,7 @@ func Detect(f *tabular.File, detail bool) (name string, ok bool) {
 func Read(ctx context.Context, f *tabular.File, name string, options Options) (*table.Table, []string, error) {
 	all := formats()
 	at := slices.IndexFunc(all, func(f format) bool { return f.name == name })
-	if at < 0 || !all[at].detect(f) {
+	if at < 0 || name != console && !all[at].detect(f) {
 		return nil, nil, source.Errorf(f.Path, 0, "is not in the format %s", name)
 	}
 	if all[at].rows != nil {
@@ -120,15 +128,19 @@ func Read(ctx context.Context, f *tabular.File, name string, options Options) (*
 		if len(runs) > 1 {
 			r.config += "#" + strconv.Itoa(i)
 		}
-		if err := r.check(); err != nil {
+		if err := cmp.Or(r.settleUnit(options.TimeUnit), r.check()); err != nil {
 			return nil, nil, source.Errorf(f.Path, r.line, "%w", err)
 		}
 		switch {
 		case !options.Detail:
-			err = rows.Add(r.row(name, options.Name, i))
+			err = r.checkHasLatency()
+			if err == nil {
+				err = rows.Add(r.row(name, options.Name, i))
+			}
 		case len(r.requests) == 0:
 			return nil, nil, source.Errorf(f.Path, r.line, "has no per-request figures for `detail: true`%s", r.detailHint)
 		default:
+			err = r.checkHasLatency()
 			details = append(details, r.outcomesTable())
 		}
 		if err != nil {

@@ -34,7 +34,7 @@ func (r *run) row(format, file string, record int) table.Record {
 	r.setCounts(&row)
 	row = append(row, r.extra...)
 	if row.Get("completed").Number() == 0 {
-		r.distrust("no request completed")
+		r.markSuspect("no request completed")
 	}
 	row.Set("successes_only", table.BoolValue(!fromRequests || !row.Get("failed").Valid))
 	row.Set("suspect", table.BoolValue(r.suspect))
@@ -98,9 +98,9 @@ func (r *run) figuresFromReport(row *table.Record) {
 	switch {
 	case p.completed == num(0):
 	case p.outputTokens == num(0):
-		r.distrust("the completed requests have no output")
+		r.markSuspect("the completed requests have no output")
 	case zeroTTFT || zeroE2E:
-		r.distrust("a latency of 0 is reported, which means that it was not measured")
+		r.markSuspect("a latency of 0 is reported, which means that it was not measured")
 	}
 	if failed := row.Get("failed"); failed.Int > 0 {
 		r.caveat("the latencies leave out %d failed requests", failed.Int)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/studyrunner/studyrunner/internal/base/stats"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
@@ -23,6 +24,8 @@ type run struct {
 	extra     table.Record // figures that only this tool has
 
 	reported report
+	// impliedUnit is the unit in which the latencies were read, if the file does not state one.
+	impliedUnit time.Duration
 	// tpotIsOurs says that the reported TPOT is (E2E - TTFT) / (output tokens - 1).
 	tpotIsOurs bool
 	// cutOff counts the requests that the tool stopped because its time was up. They are not failures.
@@ -99,8 +102,8 @@ func (r *run) caveat(format string, args ...any) {
 	r.caveats = append(r.caveats, strings.ReplaceAll(fmt.Sprintf(format, args...), "; ", ", "))
 }
 
-// distrust is a caveat that keeps the run from being chosen.
-func (r *run) distrust(format string, args ...any) {
+// markSuspect adds a caveat that keeps the run from being chosen.
+func (r *run) markSuspect(format string, args ...any) {
 	r.suspect = true
 	r.caveat(format, args...)
 }
@@ -117,7 +120,7 @@ const maxLateS = 0.1
 // noteLateness is for a run whose latencies start when a request was sent rather than due.
 func (r *run) noteLateness(meanS number) {
 	if meanS.value > maxLateS {
-		r.distrust("the client sent requests %.3g s late on average, which the latencies leave out", meanS.value)
+		r.markSuspect("the client sent requests %.3g s late on average, which the latencies leave out", meanS.value)
 	}
 }
 
@@ -174,7 +177,7 @@ func (r *run) check() error {
 		r.caveat("%d completed requests have no TTFT, and so no TPOT", unstreamed)
 	}
 	if empty > 0 {
-		r.distrust("%d requests that the tool calls completed have no output, and count as failed", empty)
+		r.markSuspect("%d requests that the tool calls completed have no output, and count as failed", empty)
 		r.warn("requests that the tool calls completed but that have no output count as failed")
 	}
 	return nil

@@ -101,7 +101,7 @@ func readSplitwiseRequests(ctx context.Context, f *tabular.File) ([]*run, error)
 	r.reported.rate, r.reported.failed = rate, number{}
 	// Ids count up from 0 in order of arrival. Requests after the last completed one leave no sign.
 	if skipped := slices.Max(ids) + 1 - int64(len(ids)); skipped > 0 {
-		r.distrust("at least %d requests never finished, and the figures leave them out", skipped)
+		r.markSuspect("at least %d requests never finished, and the figures leave them out", skipped)
 	}
 	r.addSplitwiseSlowdowns()
 	return []*run{r}, nil

@@ -2,10 +2,10 @@ package results
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/goccy/go-json"
 
@@ -15,24 +15,52 @@ import (
 )
 
 func readVLLM(record jsonscan.Record) (*run, error) {
-	return readServing(record, "e2el", "run `vllm bench serve` with --save-detailed")
+	return readServing(record, "run `vllm bench serve` with --save-detailed")
 }
 
 func readSGLang(record jsonscan.Record) (*run, error) {
-	return readServing(record, "e2e_latency", "run SGLang's bench_serving with --output-details")
+	return readServing(record, "run SGLang's bench_serving with --output-details")
 }
 
 // readServing reads the report of vLLM's bench serve, or of SGLang's bench_serving, which grew from it.
-func readServing(record jsonscan.Record, e2eName, howToGetDetail string) (*run, error) {
+func readServing(record jsonscan.Record, howToGetDetail string) (*run, error) {
 	s := new(flatReport)
 	if err := record.DecodeBounded(&s.keys); err != nil {
 		return nil, err
 	}
+	r, err := s.servingRun(howToGetDetail)
+	if err != nil {
+		return nil, record.Errorf("%w", err)
+	}
+	return r, nil
+}
+
+// servedModel finds the model in SGLang's server_info, which a disaggregated server gives for each worker.
+func servedModel(info []byte) string {
+	for _, list := range jsonscan.Lists(info) {
+		if list.Keys[0] == "decode" || list.Keys[0] == "prefill" {
+			info = list.FirstItem
+		}
+	}
+	return cmp.Or(lookup[string](info, "model_path"), lookup[string](info, "server_args", "model_path"), lookup[string](info, "served_model_name"))
+}
+
+func (s *flatReport) servingRun(howToGetDetail string) (*run, error) {
 	r := &run{model: take[string](s, "model_id"), tpotIsOurs: true, detailHint: "; " + howToGetDetail}
+	if r.model == "" {
+		r.model = cmp.Or(servedModel(s.keys["server_info"]), lookup[string](s.keys["model"]))
+	}
 	spreadNamed := func(measure string) spread {
 		return spreadBy(func(statistic string) number {
-			return s.number(strings.Replace(statistic, "p50", "median", 1) + "_" + measure + "_ms")
+			if median := "median_" + measure + "_ms"; statistic == "p50" && s.keys[median] != nil {
+				return s.number(median)
+			}
+			return s.number(statistic + "_" + measure + "_ms")
 		})
+	}
+	e2eName := "e2el"
+	if s.keys["mean_e2e_latency_ms"] != nil || s.keys["median_e2e_latency_ms"] != nil || s.keys["p99_e2e_latency_ms"] != nil {
+		e2eName = "e2e_latency"
 	}
 	p := &r.reported
 	*p = report{
@@ -44,17 +72,21 @@ func readServing(record jsonscan.Record, e2eName, howToGetDetail string) (*run, 
 		ttft:    spreadNamed("ttft"), tpot: spreadNamed("tpot"), tokenGaps: spreadNamed("itl"), endToEnd: spreadNamed(e2eName),
 	}
 	p.failed = cmp.Or(p.failed, p.requests.minus(p.completed))
+	p.requests = cmp.Or(p.requests, p.completed.plus(p.failed))
 	p.requestsPerS = cmp.Or(p.requestsPerS, p.completed.per(p.durationS))
 	r.requests = s.requests(!math.IsInf(p.rate.value, 0))
 	if r.requests != nil && !p.failed.known {
 		p.failed = num(len(r.requests)).minus(p.completed)
 	}
+	s.checkLeftOut("ttft", p.ttft)
+	s.checkLeftOut("tpot", p.tpot)
+	s.checkLeftOut("e2e", p.endToEnd)
 	r.settings = s.settings()
 	if s.err != nil {
-		return nil, record.Errorf("%w", s.err)
+		return nil, s.err
 	}
 	if !p.completed.known {
-		return nil, record.Errorf(`the report has no "completed"`)
+		return nil, errors.New(`the report has no "completed"`)
 	}
 	return r, nil
 }

@@ -113,8 +113,8 @@ type faults struct {
 	rows     []int32 // in no order, some more than once
 	first    error   // of the lowest row
 	firstRow int
-	// doubt is about how to read the file. The row is not bad, so dropping it is no answer.
-	doubt error
+	// ambiguity is about how to read the file. The row is not bad, so dropping it is no answer.
+	ambiguity error
 }
 
 // add calls describe only for the lowest row so far, because finding a line takes time.
@@ -128,7 +128,7 @@ func (f *faults) add(row int, describe func() error) {
 // addValue notes a value that could not be converted, and reports whether it is a plain fault.
 func (f *faults) addValue(row int, fault error, describe func() error) bool {
 	if errors.Is(fault, cell.ErrAmbiguousDate) || errors.Is(fault, cell.ErrAmbiguousNumber) || errors.Is(fault, cell.ErrAmbiguousUnit) {
-		f.doubt = describe()
+		f.ambiguity = describe()
 		return false
 	}
 	f.add(row, describe)
@@ -143,14 +143,14 @@ func (f *faults) merge(other faults, start int) {
 	if other.first != nil && (f.first == nil || start+other.firstRow < f.firstRow) {
 		f.first, f.firstRow = other.first, start+other.firstRow
 	}
-	if f.doubt == nil {
-		f.doubt = other.doubt
+	if f.ambiguity == nil {
+		f.ambiguity = other.ambiguity
 	}
 }
 
 func (f *faults) fatal(options Options) error {
-	if f.doubt != nil || options.DropBadRows {
-		return f.doubt
+	if f.ambiguity != nil || options.DropBadRows {
+		return f.ambiguity
 	}
 	return f.first
 }

@@ -179,11 +179,11 @@ func (g *growing) add(p *piece, start int, share float64) {
 		c.Codes, c.Dict = appendSized(c.Codes, p.codes, share), appendSized(c.Dict, p.dict, share)
 	case table.IntList:
 		end := 0
-		for i := range p.ends {
-			end = max(end, p.ends[i]) // a null's end is 0
-			p.ends[i] = len(c.Ints) + end
+		for i := range p.listEnds {
+			end = max(end, p.listEnds[i]) // a null's end is 0
+			p.listEnds[i] = len(c.Ints) + end
 		}
-		c.Ints, c.Offsets = appendSized(c.Ints, p.ints, share), appendSized(c.Offsets, p.ends, share)
+		c.Ints, c.Offsets = appendSized(c.Ints, p.ints, share), appendSized(c.Offsets, p.listEnds, share)
 	}
 }
 

@@ -27,6 +27,7 @@ type dialect struct {
 	headerRow  int // among the rows that the scanner finds, empty ones too
 	headerLine int
 	titles     int             // rows with text above the header
+	ragged     bool            // most of the first rows differ in their number of cells from the header
 	unnamed    map[string]bool // names that we gave to columns without one
 }
 
@@ -79,10 +80,21 @@ func (f *File) openCSV() error {
 		separator: best.separator, decimal: decimalOf(best.separator, best.rows[at+1:]),
 		headerRow: header.index, headerLine: header.line, titles: at,
 	}
+	f.dialect.ragged = isRagged(best.rows[at:])
 	if err := f.nameColumns(header); err != nil {
 		f.Columns, f.fault = nil, &source.Error{Path: f.Path, Line: header.line, Err: err}
 	}
 	return nil
+}
+
+func isRagged(rows []sampleRow) bool {
+	fitting := 0
+	for _, row := range rows {
+		if len(row.cells) == len(rows[0].cells) {
+			fitting++
+		}
+	}
+	return 2*fitting < len(rows)
 }
 
 func takeSample(head []byte, separator byte) sample {

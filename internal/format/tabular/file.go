@@ -12,7 +12,6 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -60,10 +59,13 @@ type File struct {
 	Columns []string
 	// Head is the start of the text, or nil for Parquet.
 	Head []byte
+	// HasGroups says that some rows of an unnested file have [Group] columns.
+	HasGroups bool
 
-	options Options
-	fault   error // what is wrong with the start
-	dialect dialect
+	options  Options
+	fault    error // what is wrong with the start
+	dialect  dialect
+	unnested []byte // if set, the text to read in place of the file's
 }
 
 // Open looks at the start of a file.
@@ -106,8 +108,7 @@ func looksLikeJSON(path string, start []byte) bool {
 	if len(start) == 0 || start[0] == '{' || start[0] == ']' {
 		return true
 	}
-	name := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(path), ".gz"), ".zst")
-	return slices.Contains([]string{".json", ".jsonl", ".ndjson"}, filepath.Ext(name))
+	return slices.Contains([]string{".json", ".jsonl", ".ndjson"}, uncompressedExtension(path))
 }
 
 // alike reports whether two names have the same letters and digits, at least one, in any letter case.
@@ -199,6 +200,9 @@ func (f *File) Read(ctx context.Context, columns ...Column) (*Result, error) {
 		return nil, err
 	}
 	result, ambiguity := f.read(ctx, p)
+	if ambiguity == nil {
+		return result, p.checkNested(result.Table)
+	}
 	if !errors.Is(ambiguity, cell.ErrAmbiguousDate) {
 		return result, ambiguity
 	}
@@ -231,6 +235,9 @@ func (f *File) read(ctx context.Context, p *plan) (*Result, error) {
 }
 
 func (f *File) readText(ctx context.Context, c *collector) error {
+	if f.unnested != nil {
+		return readJSON(ctx, source.FromText(f.Path, f.unnested), c)
+	}
 	text, err := source.Open(f.Path)
 	if err != nil {
 		return err

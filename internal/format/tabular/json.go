@@ -27,6 +27,11 @@ func (f *File) openJSON() error {
 			return err
 		}
 	}
+	f.sampleKeys(chunk)
+	return nil
+}
+
+func (f *File) sampleKeys(chunk source.Chunk) {
 	s, seen := jsonscan.Scanner{Text: chunk.Text}, map[string]bool{}
 	for range sampleRows {
 		more, err := s.Next()
@@ -46,7 +51,6 @@ func (f *File) openJSON() error {
 			}
 		}
 	}
-	return nil
 }
 
 func readJSON(ctx context.Context, text *source.File, c *collector) error {

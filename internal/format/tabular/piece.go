@@ -51,17 +51,18 @@ type piece struct {
 	plan   *plan
 	onBad  func(row int, fault error) (goOn bool)
 
-	kind   table.Type // 0 if an Auto column has only nulls
-	nulls  []int32
-	words  int // nulls of an Auto column that are written as words, such as n/a
-	ints   []int64
-	floats []float64
-	bools  []bool
-	ends   []int // of each list in ints, or of each distinct text in texts
-	codes  []int32
-	texts  []byte
-	dict   []string
-	clock  cell.Clock
+	kind     table.Type // 0 if an Auto column has only nulls
+	nulls    []int32
+	words    int // nulls of an Auto column that are written as words, such as n/a
+	ints     []int64
+	floats   []float64
+	bools    []bool
+	listEnds []int // of each list in ints
+	codes    []int32
+	texts    []byte
+	textEnds []int // of each distinct text in texts, after a 0
+	dict     []string
+	clock    cell.Clock
 }
 
 func (p *piece) convert(plan *plan, target Column, from values, onBad func(int, error) bool) {
@@ -89,7 +90,7 @@ func (p *piece) convert(plan *plan, target Column, from values, onBad func(int, 
 		p.start(table.IntList)
 		p.readEach(func(row int, text []byte) (err error) {
 			p.ints, err = cell.AppendIDs(p.ints, text)
-			p.ends[row] = len(p.ints)
+			p.listEnds[row] = len(p.ints)
 			return err
 		})
 	}
@@ -112,7 +113,7 @@ func (p *piece) start(kind table.Type) {
 	case table.Bool:
 		p.bools = sized(p.bools, rows)
 	case table.IntList:
-		p.ints, p.ends = p.ints[:0], sized(p.ends, rows)
+		p.ints, p.listEnds = p.ints[:0], sized(p.listEnds, rows)
 	case table.String:
 		p.codes = sized(p.codes, rows)
 	}
@@ -221,7 +222,7 @@ func (p *piece) infer() {
 	}):
 	case p.try(table.IntList, func(row int, text []byte) (ok bool) {
 		p.ints, ok = cell.AppendInts(p.ints, text)
-		p.ends[row] = len(p.ints)
+		p.listEnds[row] = len(p.ints)
 		return ok
 	}):
 	default:
@@ -289,7 +290,7 @@ func (p *piece) readTexts() {
 	p.start(table.String)
 	var recent [512]int32 // codes plus one
 	seed := maphash.MakeSeed()
-	p.texts, p.ends = p.texts[:0], append(p.ends[:0], 0)
+	p.texts, p.textEnds = p.texts[:0], append(p.textEnds[:0], 0)
 	for row, span := range p.from.spans {
 		text, err := span.Of(p.from.text), error(nil)
 		if len(text) == 0 {
@@ -298,11 +299,11 @@ func (p *piece) readTexts() {
 			text, err = jsonscan.Unquote(text)
 		}
 		slot := &recent[maphash.Bytes(seed, text)%uint64(len(recent))]
-		if err == nil && (*slot == 0 || !bytes.Equal(text, p.texts[p.ends[*slot-1]:p.ends[*slot]])) {
+		if err == nil && (*slot == 0 || !bytes.Equal(text, p.texts[p.textEnds[*slot-1]:p.textEnds[*slot]])) {
 			if utf8.Valid(text) {
 				p.texts = append(p.texts, text...)
-				p.ends = append(p.ends, len(p.texts))
-				*slot = int32(len(p.ends) - 1)
+				p.textEnds = append(p.textEnds, len(p.texts))
+				*slot = int32(len(p.textEnds) - 1)
 			} else {
 				err = errNotUTF8
 			}
@@ -315,7 +316,7 @@ func (p *piece) readTexts() {
 	}
 	all := string(p.texts)
 	p.dict = p.dict[:0]
-	for i, end := range p.ends[1:] {
-		p.dict = append(p.dict, all[p.ends[i]:end])
+	for i, end := range p.textEnds[1:] {
+		p.dict = append(p.dict, all[p.textEnds[i]:end])
 	}
 }

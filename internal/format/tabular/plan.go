@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/format/cell"
+	"github.com/studyrunner/studyrunner/internal/format/source"
+	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 // plan says what becomes of each of a file's columns. It does not change during a pass over the file.
@@ -66,6 +68,16 @@ func (p *plan) appendTargets(dst []Column, name string) []Column {
 		}
 	}
 	return dst
+}
+
+// checkNested refuses a name such as usage.prompt_tokens that led to nothing, as a misspelt one does.
+func (p *plan) checkNested(t *table.Table) error {
+	for _, name := range p.nested {
+		if c := t.Column(p.asked[name][0].As); c != nil && c.Len() > 0 && c.AllNull() {
+			return source.Errorf(p.file.Path, 0, "no record has a value under %q", name)
+		}
+	}
+	return nil
 }
 
 // splitNested returns the column that holds a nested value, and the keys that lead to it.

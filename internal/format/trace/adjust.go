@@ -1,24 +1,44 @@
 package trace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 // adjustBailian chains the block ids, and finds the sessions.
-func adjustBailian(t *table.Table) (*table.Table, error) {
-	if blocks := t.Column(colBlocks); blocks != nil {
+func adjustBailian(p *Part, _ Options) (err error) {
+	if blocks := p.Table.Column(colBlocks); blocks != nil {
 		chain(blocks)
 	}
-	if t.Column(colSession) != nil {
-		return t, nil
+	if p.Table.Column(colSession) != nil {
+		return nil
 	}
-	return withSessions(t)
+	p.Table, err = withSessions(p.Table)
+	if err == nil {
+		p.sessions = p.Table.Column(colSession)
+	}
+	return err
+}
+
+// adjustMooncake reads AIPerf's delay before a turn, which has the unit of the timestamps.
+func adjustMooncake(p *Part, options Options) error {
+	if c := p.Table.Column("delay"); c != nil && !c.AllNull() && options.TimeUnit == 0 {
+		hasFraction := slices.ContainsFunc(c.Floats, func(ms float64) bool { return ms != math.Trunc(ms) })
+		if hasFraction && slices.Max(c.Floats) < 100 {
+			return errors.New("the mooncake format counts in ms, but these delays look like seconds; set time_unit to ms or s")
+		}
+	}
+	p.Table = withThinkTimes(p.Table, "delay_ms", time.Millisecond)
+	p.Table = withThinkTimes(p.Table, "delay", cmp.Or(options.TimeUnit, time.Millisecond))
+	return nil
 }
 
 // withSessions names each session after its first request. Where the trace was cut, that is the
@@ -55,7 +75,11 @@ func withSessions(t *table.Table) (*table.Table, error) {
 }
 
 // adjustBLIS counts the prompt as BLIS does: with its group's prefix, or else as the server counted it.
-func adjustBLIS(t *table.Table) (*table.Table, error) {
+func adjustBLIS(p *Part, _ Options) error {
+	t := withThinkTimes(p.Table, "think_time_us", time.Microsecond)
+	if c := t.Column("vllm_priority"); c != nil && t.Column(colPriority) == nil {
+		t = t.With(c.Renamed(colPriority))
+	}
 	inputs, groups := t.Column(colInput).Ints, t.Column("prefix_group")
 	count := func(c *table.Column, i int) int64 {
 		if c == nil || c.Type != table.Int || c.IsNull(i) {
@@ -67,18 +91,21 @@ func adjustBLIS(t *table.Table) (*table.Table, error) {
 	for i := range inputs {
 		if groups != nil && !groups.IsNull(i) {
 			if prefixes == nil || prefixes.IsNull(i) {
-				return nil, fmt.Errorf("data row %d has a prefix_group but no prefix_length", i+1)
+				return fmt.Errorf("data row %d has a prefix_group but no prefix_length", i+1)
 			}
 			inputs[i] += count(prefixes, i)
 		} else if tokens := count(counted, i); tokens > 0 {
 			inputs[i] = tokens
 		}
 	}
-	return t, nil
+	p.Table = t
+	return nil
 }
 
 // adjustLiteLLM turns the times of the first and last token into latencies, and the status into ours.
-func adjustLiteLLM(t *table.Table) (*table.Table, error) {
+func adjustLiteLLM(p *Part, _ Options) error {
+	p.dropCacheHits()
+	t := p.Table
 	starts, firsts, ends := t.Column(colArrival).Ints, t.Column("ttft_ms"), t.Column("e2e_ms")
 	for _, c := range []*table.Column{firsts, ends} {
 		if c == nil || c.Type != table.Int {
@@ -104,5 +131,29 @@ func adjustLiteLLM(t *table.Table) (*table.Table, error) {
 		}
 		t = t.With(table.NewCoded(status.Name, status.Codes, words).WithNulls(status.Null))
 	}
-	return t, nil
+	p.Table = t
+	return nil
+}
+
+// dropCacheHits leaves out the requests that LiteLLM answered itself, which no server saw.
+func (p *Part) dropCacheHits() {
+	c := p.Table.Column("cache_hit")
+	if c == nil {
+		return
+	}
+	var kept, numbers []int32
+	for row := range c.Len() {
+		if slices.Contains([]string{"true", "t", "1"}, strings.ToLower(strings.TrimSpace(c.Value(row).String()))) {
+			continue
+		}
+		number := int32(row)
+		if p.kept != nil {
+			number = p.kept[row]
+		}
+		kept, numbers = append(kept, int32(row)), append(numbers, number)
+	}
+	if hits := c.Len() - len(kept); hits > 0 {
+		p.warnf("left out %s that the proxy answered from its own cache", readable.Count(hits, "request"))
+		p.Table, p.kept = p.Table.Take(kept), numbers
+	}
 }

@@ -2,10 +2,12 @@ package trace
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 	"unsafe"
 
+	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -13,21 +15,68 @@ import (
 // earliestDate is the time since 1970, about 2000, past which an arrival is a date and no offset.
 const earliestDate = 30 * 365 * 24 * time.Hour
 
+// Assembled is a whole trace.
+type Assembled struct {
+	Table    *table.Table
+	Sorted   bool // the requests were not in order of arrival
+	Warnings []string
+}
+
 // Assemble joins parts, which it uses up, into one trace: in stable order of arrival, with arrivals in
 // seconds from the first. Where a file has no ids, its rows are numbered on from the file before.
-// It also reports whether the rows had to be sorted.
-func Assemble(parts ...Part) (_ *table.Table, sorted bool, _ error) {
+func Assemble(parts ...Part) (whole Assembled, _ error) {
+	t, spans, err := concat(parts)
+	if err != nil {
+		return whole, err
+	}
+	if spans != nil { // a call's spans may lie in several files
+		var repeats int
+		t, repeats = countCallsOnce(t, spans)
+		if t.Len() == 0 {
+			return whole, errors.New("the spans' parents form a loop")
+		}
+		if repeats > 0 {
+			whole.Warnings = append(whole.Warnings, fmt.Sprintf("left out %s around or beside another span of the same call", readable.Count(repeats, "span")))
+		}
+	}
+	clocks := 0
+	for _, part := range parts {
+		clocks += part.separateClocks
+	}
+	if clocks > 1 {
+		whole.Warnings = append(whole.Warnings, fmt.Sprintf("the times of %d conversations each count from their own start, so all of them begin at once", clocks))
+	}
+	whole.Table = t.Only(colID, colArrival, colInput, colOutput, colModel, colSession, colBlocks, colBlockTokens).With(t.Columns()...)
+	if t.Column(colArrival) == nil {
+		return whole, nil
+	}
+	seconds, ordered := secondsFromFirst(t.Column(colArrival).Ints)
+	whole.Table, whole.Sorted = whole.Table.With(table.NewFloats(colArrival, seconds)), !ordered
+	if !ordered {
+		whole.Table, err = workload.InArrivalOrder(whole.Table)
+	}
+	return whole, err
+}
+
+// concat puts the parts' rows, and their spans, one after another.
+func concat(parts []Part) (_ *table.Table, spans []spanNode, _ error) {
 	var tables []*table.Table
 	var starts []int64 // a time from each file that has them
-	next, linked := int64(0), 0
+	nextID, rows, linked := int64(0), 0, 0
 	for _, part := range parts {
 		t := part.Table
+		for i := range part.spans {
+			if part.spans[i].row >= 0 {
+				part.spans[i].row += int32(rows)
+			}
+		}
+		spans, rows = append(spans, part.spans...), rows+t.Len()
 		if t.Len() == 0 {
 			continue
 		}
 		if t.Column(colID) == nil {
-			ids := rowNumbers(next, t.Len(), part.kept)
-			t, next = t.With(table.NewInts(colID, ids)), ids[len(ids)-1]+1
+			ids := rowNumbers(nextID, t.Len(), part.kept)
+			t, nextID = t.With(table.NewInts(colID, ids)), ids[len(ids)-1]+1
 		}
 		if arrivals := t.Column(colArrival); arrivals != nil {
 			starts = append(starts, arrivals.Ints[0])
@@ -37,36 +86,22 @@ func Assemble(parts ...Part) (_ *table.Table, sorted bool, _ error) {
 		}
 		tables = append(tables, t)
 	}
-	timed := len(starts)
-	switch {
+	switch timed := len(starts); {
+	case len(tables) == 0 && spans != nil:
+		return nil, nil, fmt.Errorf("found %s, but no model call with token counts such as gen_ai.usage.input_tokens", readable.Count(len(spans), "span"))
 	case len(tables) == 0:
-		return nil, false, errors.New("there are no requests")
+		return nil, nil, errors.New("there are no requests")
 	case timed > 0 && timed < len(tables):
-		return nil, false, errors.New("some files have arrival times and some have none")
+		return nil, nil, errors.New("some files have arrival times and some have none")
 	case timed > 1 && slices.Min(starts) < int64(maxEpochSpan) && slices.Max(starts) > int64(earliestDate):
-		return nil, false, errors.New("some files have dates and some count their times from 0; load them apart and join them with concat")
+		return nil, nil, errors.New("some files have dates and some count their times from 0; load them apart and join them with concat")
 	}
 	t, err := table.Concat(tables...)
-	if err != nil {
-		return nil, false, err
-	}
 	// A session may run on from one file to the next, unless they repeat ids and so are separate logs.
-	if linked > 1 && linked == len(tables) && distinctInts(t.Column(colID)) {
+	if err == nil && linked > 1 && linked == len(tables) && distinctInts(t.Column(colID)) {
 		t, err = withSessions(t)
-		if err != nil {
-			return nil, false, err
-		}
 	}
-	t = t.Only(colID, colArrival, colInput, colOutput, colModel, colSession, colBlocks, colBlockTokens).With(t.Columns()...)
-	if timed == 0 {
-		return t, false, nil
-	}
-	seconds, ordered := secondsFromFirst(t.Column(colArrival).Ints)
-	t = t.With(table.NewFloats(colArrival, seconds))
-	if !ordered {
-		t, err = workload.InArrivalOrder(t)
-	}
-	return t, !ordered, err
+	return t, spans, err
 }
 
 func distinctInts(c *table.Column) bool {

@@ -16,15 +16,13 @@ import (
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
-// maxEpochSpan is the longest that a trace lasts if its times' size is to tell their unit. Microseconds
-// from a trace's 17th minute to its 68th have the size of epoch seconds, and would span decades.
-const maxEpochSpan = 2 * 365 * 24 * time.Hour
-
 // Options override what a format says.
 type Options struct {
 	Columns     map[string]string // the table's name: the file's
 	TimeUnit    time.Duration
 	BlockTokens int
+	Prompts     Prompts
+	DropBadRows bool
 }
 
 // Part is the requests of one file, in the file's order.
@@ -36,6 +34,9 @@ type Part struct {
 	kept     []int32 // as in tabular.Result
 	// sessions is the column that was worked out from the requests' parents, if one was.
 	sessions *table.Column
+	spans    []spanNode // of a file of spans, those without a row too
+	// separateClocks counts the conversations whose times run from their own start.
+	separateClocks int
 }
 
 // Read reads a file in one of the Formats.
@@ -44,7 +45,7 @@ func Read(ctx context.Context, f *tabular.File, format string, options Options) 
 		if len(options.Columns) > 0 {
 			return Part{}, source.Errorf(f.Path, 0, "holds OpenTelemetry spans, which have no columns to map; remove the option columns")
 		}
-		return readSpans(ctx, f)
+		return readSpans(ctx, f, options.TimeUnit)
 	}
 	all := layouts()
 	l := all[slices.IndexFunc(all, func(l layout) bool { return l.name == format })]
@@ -71,16 +72,22 @@ func (l layout) columns(f *tabular.File, options Options) []tabular.Column {
 	own := []tabular.Column{
 		{As: colID, Type: l.idType}, {As: colArrival, Type: tabular.Time}, {As: colInput, Type: tabular.Count}, {As: colOutput, Type: tabular.Count},
 		{As: colModel, Type: tabular.Text}, {As: colSession}, {As: colBlocks, Type: tabular.IDs}, {As: colBlockTokens, Type: tabular.Count},
+		{As: colThinkTime, Type: tabular.Number}, {As: colPriority},
 	}
 	for _, c := range own {
 		c.Name = cmp.Or(options.Columns[c.As], l.theirs[c.As], c.As)
 		switch c.As {
 		case colID:
 			c.Required = f.Has(c.Name)
+		case colModel, colSession:
+			if !f.Has(c.Name) && f.IsUnnested() {
+				c.Name = tabular.Outer + c.Name
+			}
 		case colInput, colOutput:
 			c.Required = true
 		case colArrival:
-			c.Required, c.Unit = !l.timeIsExtra || f.Has(c.Name), options.TimeUnit
+			c.Required = !l.timeIsExtra || f.Has(c.Name) && !l.allowsUntimedTurns(f, options)
+			c.Unit = options.TimeUnit
 			if c.Unit == 0 && c.Name == l.theirs[colArrival] {
 				c.Unit = l.unit
 			}
@@ -89,7 +96,7 @@ func (l layout) columns(f *tabular.File, options Options) []tabular.Column {
 	}
 	for _, c := range l.extras {
 		if c.Type == tabular.Time {
-			c.Unit = options.TimeUnit
+			c.Unit = cmp.Or(options.TimeUnit, c.Unit)
 		}
 		if options.Columns[cmp.Or(c.As, c.Name)] == "" {
 			columns = append(columns, c)
@@ -103,16 +110,26 @@ func (l layout) columns(f *tabular.File, options Options) []tabular.Column {
 	return columns
 }
 
-func (p *Part) warnf(path, format string, args ...any) {
-	p.Warnings = append(p.Warnings, path+": "+fmt.Sprintf(format, args...))
+// allowsUntimedTurns is false where the user wants rows without a time dropped, unless delays stand for times.
+func (l layout) allowsUntimedTurns(f *tabular.File, options Options) bool {
+	name := cmp.Or(options.Columns[colSession], l.theirs[colSession])
+	hasSessions := f.Has(name) || f.Has(tabular.Outer+name)
+	return l.sendsHistory && hasSessions && (!options.DropBadRows || f.Has("delay") || f.Has("delay_ms"))
 }
 
-func (p *Part) interpret(f *tabular.File, l layout, options Options, times cell.Spellings) (err error) {
+func (p *Part) warnf(format string, args ...any) {
+	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (p *Part) interpret(f *tabular.File, l layout, options Options, times cell.Spellings) error {
 	if p.Table.Len() == 0 {
 		return nil
 	}
 	if endsInTotals(p.Table) {
 		return errors.New("the last row holds totals, not a request; delete it")
+	}
+	if f.HasGroups && l.name != weka {
+		return errors.New("some items of the list hold lists of their own, whose times may count from their item's or from the start; make it one list")
 	}
 	var known []string // in the format's order, whatever the file's
 	for _, c := range l.extras {
@@ -120,36 +137,29 @@ func (p *Part) interpret(f *tabular.File, l layout, options Options, times cell.
 	}
 	p.Table = p.Table.Only(known...).With(p.Table.Columns()...)
 	if arrivals := p.Table.Column(colArrival); arrivals != nil {
-		if err := checkSpellings(arrivals.Ints, times); err != nil {
+		if err := l.checkTimes(arrivals, times, options.TimeUnit == 0); err != nil {
 			return err
-		}
-		if l.unit == time.Millisecond && options.TimeUnit == 0 && times == cell.AsNumber && couldBeEpochSeconds(arrivals.Ints) {
-			return fmt.Errorf("the %s format counts milliseconds, but these times look like epoch seconds; set time_unit to ms or s", l.name)
 		}
 	} else if i := slices.IndexFunc(f.Columns, soundsLikeTime); i >= 0 {
-		p.warnf(f.Path, "the trace has no arrival times; if column %q holds them, set columns: {%s: %[1]s}", f.Columns[i], colArrival)
+		p.warnf("the trace has no arrival times; if column %q holds them, set columns: {%s: %[1]s}", f.Columns[i], colArrival)
 	}
-	for _, name := range []string{colID, colSession} {
-		if c := p.Table.Column(name); c != nil {
-			p.Table = p.Table.With(wholeIfPossible(c))
-		}
+	for _, c := range p.Table.Only(colID, colModel, colSession, colPriority).Columns() {
+		p.Table = p.Table.With(trimmed(wholeIfPossible(c)))
 	}
 	if l.adjust != nil {
-		hadSessions := p.Table.Column(colSession) != nil
-		p.Table, err = l.adjust(p.Table)
-		if err != nil {
+		if err := l.adjust(p, options); err != nil {
 			return err
 		}
-		if !hadSessions {
-			p.sessions = p.Table.Column(colSession)
+	}
+	for _, c := range p.Table.Only(colArrival, colModel, colSession, colBlocks, colBlockTokens, colThinkTime).Columns() {
+		if c.Len() > 0 && c.AllNull() {
+			p.Table = p.Table.Without(c.Name)
 		}
 	}
-	for _, name := range []string{colModel, colSession, colBlocks, colBlockTokens} {
-		if c := p.Table.Column(name); c != nil && c.AllNull() {
-			p.Table = p.Table.Without(name)
-		}
+	if err := p.sizeBlocks(options.BlockTokens, l.blockTokens); err != nil {
+		return err
 	}
-	return p.sizeBlocks(f.Path, options.BlockTokens, l.blockTokens)
+	return p.readTurns(l, options)
 }
 
 // endsInTotals finds the row that a spreadsheet puts under a table: labelled so, with the others' sum.
@@ -174,20 +184,22 @@ func soundsLikeTime(name string) bool {
 	return name == "time" || name == "ts" || strings.Contains(name, "timestamp") || strings.Contains(name, "arriv") || strings.HasPrefix(name, "created")
 }
 
-func checkSpellings(arrivals []int64, times cell.Spellings) error {
-	switch {
-	case times&cell.AsDate != 0 && times&cell.AsNumber != 0:
-		return errors.New("the times mix dates with numbers")
-	case times&cell.AsEpoch != 0 && slices.Max(arrivals)-slices.Min(arrivals) > int64(maxEpochSpan):
-		return errors.New("as epoch times, the arrivals would span years; set time_unit to s, ms, us or ns")
+// trimmed takes the spaces off the ends of names, as CSV's cells have them off. An empty name is none.
+func trimmed(c *table.Column) *table.Column {
+	if c.Type != table.String {
+		return c
 	}
-	return nil
-}
-
-// couldBeEpochSeconds reports whether times that were read as milliseconds would, as seconds, all lie
-// between the years 2020 and 2040.
-func couldBeEpochSeconds(arrivals []int64) bool {
-	return slices.Min(arrivals) > 1.577e9*1e6 && slices.Max(arrivals) < 2.209e9*1e6
+	for i, name := range c.Dict {
+		c.Dict[i] = strings.TrimSpace(name)
+	}
+	null := make([]bool, c.Len())
+	for row, code := range c.Codes {
+		null[row] = c.IsNull(row) || c.Dict[code] == ""
+	}
+	if !slices.Contains(null, true) {
+		return c
+	}
+	return c.WithNulls(null)
 }
 
 // wholeIfPossible undoes what a spreadsheet does to ids: 512.0 names the same request as 512.

@@ -130,7 +130,21 @@ func (w *Writer) Splitwise(out io.Writer) error {
 	).WriteCSV(out)
 }
 
-// BLIS writes the CSV of a TraceV2, whose times are whole microseconds.
+// Answered returns the writer of the requests that have both a prompt and a reply, and how many do not.
+func (w *Writer) Answered() (_ *Writer, others int, err error) {
+	empty := make([]bool, w.trace.Len())
+	for i := range empty {
+		empty[i] = w.inputs.Ints[i] == 0 || w.outputs.Ints[i] == 0
+	}
+	others = table.Count(empty, true)
+	if others > 0 {
+		w, err = NewWriter(w.trace.Filter(empty, false))
+	}
+	return w, others, err
+}
+
+// BLIS writes the CSV of a TraceV2, whose times are whole microseconds. It names no model, because BLIS
+// turns away a request for any but the one that it simulates.
 func (w *Writer) BLIS(out io.Writer) error {
 	rows := w.trace.Len()
 	zero, blank := w.constant("", 0), table.Repeat("", table.NullOf(table.String), rows)
@@ -155,38 +169,37 @@ func (w *Writer) BLIS(out io.Writer) error {
 		sessions.Renamed("session_id"), table.NewInts("round_index", rounds), groups.Renamed("prefix_group"), table.NewInts("prefix_length", prefixes),
 		table.Repeat("streaming", table.BoolValue(true), rows), table.NewInts("input_tokens", suffixes), w.outputs,
 		zero.Renamed("text_tokens"), zero.Renamed("image_tokens"), zero.Renamed("audio_tokens"), zero.Renamed("video_tokens"), zero.Renamed("reason_ratio"),
-		ours(colModel).Renamed("model"), zero.Renamed("deadline_us"), zero.Renamed("server_input_tokens"), table.NewInts("arrival_time_us", micros),
+		blank.Renamed("model"), zero.Renamed("deadline_us"), zero.Renamed("server_input_tokens"), table.NewInts("arrival_time_us", micros),
 		zero.Renamed("send_time_us"), zero.Renamed("first_chunk_time_us"), zero.Renamed("last_chunk_time_us"), zero.Renamed("num_chunks"),
 		table.Repeat("status", table.StringValue("ok"), rows), blank.Renamed("error_message"), blank.Renamed("finish_reason"),
 	).WriteCSV(out)
 }
 
-// BlockTokens returns the size of the blocks that Mooncake writes, and whether it is that format's usual one.
-func (w *Writer) BlockTokens() (size int, usual bool, err error) {
-	blocks, sizes := w.trace.Column(colBlocks), w.trace.Column(colBlockTokens)
+// BlockTokens returns the size of the blocks that Mooncake writes.
+func BlockTokens(t *table.Table) (size int, err error) {
+	blocks, sizes := t.Column(colBlocks), t.Column(colBlockTokens)
 	if blocks == nil || sizes == nil {
-		return mooncakeBlockTokens, true, nil
+		return mooncakeBlockTokens, nil
 	}
 	if blocks.Type != table.IntList || sizes.Type != table.Int {
-		return 0, false, fmt.Errorf("%s must hold lists of integers, and %s integers", colBlocks, colBlockTokens)
+		return 0, fmt.Errorf("%s must hold lists of integers, and %s integers", colBlocks, colBlockTokens)
 	}
 	for i, tokens := range sizes.Ints {
 		if sizes.IsNull(i) {
 			continue
 		}
 		if tokens < 1 || size != 0 && int(tokens) != size {
-			return 0, false, fmt.Errorf("row %d: the format needs one positive %s for all requests", i+1, colBlockTokens)
+			return 0, fmt.Errorf("row %d: the format needs one positive %s for all requests", i+1, colBlockTokens)
 		}
 		size = int(tokens)
 	}
-	size = cmp.Or(size, mooncakeBlockTokens)
-	return size, size == mooncakeBlockTokens, nil
+	return cmp.Or(size, mooncakeBlockTokens), nil
 }
 
 // Mooncake writes JSON Lines. Replay tools build each prompt from its block ids, so tokens that have no
 // id get new ones, which nothing shares.
 func (w *Writer) Mooncake(out io.Writer) error {
-	size, _, err := w.BlockTokens()
+	size, err := BlockTokens(w.trace)
 	if err != nil {
 		return err
 	}
