@@ -118,7 +118,7 @@ func (r *run) addSplitwiseSlowdowns() {
 		return
 	}
 	r.unloaded = func(q request) (ttftS, tpotS, e2eS float64) {
-		return timing.Alone(timing.Reference{Table: measured}, int64(q.input.value), int64(q.output.value))
+		return timing.Alone(timing.Reference{Table: measured}, int64(q.input.value), int64(q.output.value), 0, 0)
 	}
 }
 

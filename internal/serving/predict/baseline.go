@@ -41,7 +41,7 @@ func (e Evaluator) setBaseline(c *fleet.Candidate, trace *Trace, b *Buffers) err
 	}
 	alone := b.outcomes.Baseline
 	for i, input := range trace.input {
-		first, between, last := timing.Alone(model, min(input, sim.MaxTokens), trace.output[i])
+		first, between, last := timing.Alone(model, min(input, sim.MaxTokens), trace.output[i], 0, 0)
 		alone.TTFT[i], alone.TPOT[i], alone.E2E[i] = 1000*first, 1000*between, 1000*last
 	}
 	b.baselineOf = key

@@ -1,6 +1,9 @@
 package sim
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // queue is first in, first out. Changes cost their distance from the front.
 type queue[T comparable] struct {
@@ -45,7 +48,7 @@ func (q *queue[T]) remove(item T) {
 	q.pop()
 }
 
-// heap keeps its least (key, tie) first. container/heap would cost an indirect call for each comparison.
+// heap keeps its least (key, tie) first; neither may be negative. container/heap would cost an indirect call for each comparison.
 type heap[T any] []keyed[T]
 
 type keyed[T any] struct {
@@ -53,7 +56,12 @@ type keyed[T any] struct {
 	value    T
 }
 
-func (a *keyed[T]) less(b *keyed[T]) bool { return a.key < b.key || a.key == b.key && a.tie < b.tie }
+// before is 1 if a comes before b, and 0 if not. It has no branch, because the answer is unpredictable.
+func (a *keyed[T]) before(b *keyed[T]) int {
+	_, borrow := bits.Sub64(uint64(a.tie), uint64(b.tie), 0)
+	_, borrow = bits.Sub64(uint64(a.key), uint64(b.key), borrow)
+	return int(borrow)
+}
 
 func (h *heap[T]) push(key, tie int64, value T) {
 	item := keyed[T]{key, tie, value}
@@ -70,8 +78,8 @@ func (h *heap[T]) remove(i int) T {
 	}
 	// Move the hole to the bottom first: the last item nearly always belongs there.
 	for child := 2*i + 1; child < last; child = 2*i + 1 {
-		if child+1 < last && items[child+1].less(&items[child]) {
-			child++
+		if child+1 < last {
+			child += items[child+1].before(&items[child])
 		}
 		items[i], i = items[child], child
 	}
@@ -82,7 +90,7 @@ func (h *heap[T]) remove(i int) T {
 // settle puts item in the hole at i, or as far above it as it belongs.
 func (h *heap[T]) settle(i int, item keyed[T]) {
 	items := *h
-	for ; i > 0 && item.less(&items[(i-1)/2]); i = (i - 1) / 2 {
+	for ; i > 0 && item.before(&items[(i-1)/2]) == 1; i = (i - 1) / 2 {
 		items[i] = items[(i-1)/2]
 	}
 	items[i] = item

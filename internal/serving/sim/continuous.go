@@ -3,76 +3,67 @@ package sim
 import (
 	"slices"
 	"time"
-
-	"github.com/studyrunner/studyrunner/internal/serving/timing"
 )
 
-// continuousState is what VLLM batching keeps for each request.
+// continuousState is what continuous batching keeps for each request.
 type continuousState struct {
 	queuedAt time.Duration
 	// computed counts the tokens in its KV cache. While it decodes, it is that count less the
-	// replica's step number, which stays constant.
+	// decodes' clock, which stays constant.
 	computed int64
+	// short is set while it decodes with fewer tokens than the pool's KeyLimit.
+	short bool
+	memoryState
 	cacheState
 }
 
-// continuous is vLLM's V1 scheduler. It never visits the sequences of a decode step: it keeps
-// their number, their summed context, and a heap of the steps at which they finish.
+// continuous is continuous batching: vLLM's V1 scheduler, or another engine's variation on it.
+// This file has the cycle of steps, and admission.go decides which prompts start.
 type continuous struct {
 	*replica
-	config *Config
+	config     *Config
+	engine     engine
+	maxRunning int
+
 	queued queue[*request]
 	// received requests have their KV cache here, so they go ahead of those that wait for memory.
 	received queue[*request]
-	// prefilling holds the prompts in the current step. Between steps it holds at most one, part done.
+	// prefilling holds the prompts in the current step. Between steps it holds at most one a rank, part done.
 	prefilling []*request
-	// decoding is keyed by last step, and then by order of admission.
-	decoding heap[*request]
+	// tokenless holds the decodes whose cache was pulled here, until they have their first token.
+	tokenless []*request
+	// sincePrefill counts the steps since one had a prompt.
+	sincePrefill int64
+	// full means that the first queued request found no memory. It does not ask again until some
+	// is freed or a prompt has run.
+	full  bool
+	share outputShare
 
-	step, admissions, context int64
-	// phases counts the decoding requests by computed modulo the block size, which says in
-	// which steps they need another block.
-	phases [BlockTokens]int64
-	// blocks is the size of the KV cache; held is the part that prompts and transfers take.
-	blocks, held int64
-	cache        prefixCache
-	// lastStart is when the latest completed step began.
-	lastStart time.Duration
+	plan    plan
+	memory  memory
+	decodes decodes
 }
 
-func newContinuous(r *replica) *continuous {
-	return &continuous{
-		replica: r, config: &r.sim.config, blocks: r.capacity / BlockTokens,
-		cache: prefixCache{pieceTokens: int64(r.sim.clients.BlockTokens)},
+func newContinuous(r *replica, e engine) *continuous {
+	config, ranks := &r.sim.config, r.pool.ranks()
+	c := &continuous{replica: r, config: config, engine: e, maxRunning: config.MaxNumSeqs, share: outputShare{initial: firstShare}}
+	if !e.prefillAlone {
+		c.maxRunning = min(c.maxRunning, config.MaxNumBatchedTokens/(1+config.Speculation.Drafts))
 	}
-}
-
-func blocksFor(tokens int64) int64 { return (tokens + BlockTokens - 1) / BlockTokens }
-
-// free counts the blocks that no request will hold after that many more decode steps.
-func (c *continuous) free(ahead int64) int64 {
-	tokens := c.context + ahead*int64(len(c.decoding))
-	for phase, count := range &c.phases {
-		tokens += count * (-(int64(phase) + c.step + ahead) & (BlockTokens - 1))
+	c.maxRunning *= ranks
+	c.plan.ranks, c.plan.batch.KeyLimit = make([]rankWork, ranks), r.pool.KeyLimit
+	c.decodes = decodes{progress: progress{yield: r.sim.yield}, keyLimit: r.pool.KeyLimit}
+	c.memory = memory{
+		footprint: &r.pool.footprint, decodes: &c.decodes, blocks: r.pool.KVTokens / BlockTokens * int64(ranks),
+		cache: prefixCache{
+			pieceTokens: int64(r.sim.clients.BlockTokens), pageTokens: r.pool.footprint.pageBlocks * BlockTokens,
+			roots: make([]cacheEntry, ranks),
+		},
 	}
-	return c.blocks - c.held + c.cache.saved - tokens/BlockTokens
+	return c
 }
 
-// fits is free(ahead) >= blocks, with a shortcut for when memory is plentiful.
-func (c *continuous) fits(ahead, blocks int64) bool {
-	atMost := (c.context + (ahead+BlockTokens-1)*int64(len(c.decoding))) / BlockTokens
-	return c.blocks-c.held+c.cache.saved-atMost >= blocks || c.free(ahead) >= blocks
-}
-
-// evict catches the prefix cache up with the memory taken since it was last looked at. It must
-// come before any look-up or release.
-func (c *continuous) evict(ahead int64) {
-	if c.cache.idle > 0 && !c.fits(ahead, c.cache.idle) {
-		c.cache.shrink(c.free(ahead))
-	}
-}
-
-func (c *continuous) running() int { return len(c.decoding) + len(c.prefilling) }
+func (c *continuous) running() int { return len(c.decodes.ending) + len(c.prefilling) }
 func (c *continuous) waiting() int { return c.queued.len() + c.received.len() }
 func (c *continuous) backlog() int { return c.waiting() }
 
@@ -80,13 +71,14 @@ func (c *continuous) enqueue(r *request) {
 	now, line := c.sim.now, &c.queued
 	if r.received {
 		line = &c.received
+		r.computed, r.memoryState, r.rank = r.input, c.stateFor(c.memory.fullLength(r), 0), 0
 	}
 	r.queuedAt = now
 	line.push(r)
 	switch {
 	case !c.busy:
 		c.resume()
-	case line.len() == 1 && c.run.steps > 1 && c.running() < c.config.MaxNumSeqs:
+	case line.len() == 1 && c.run.steps > 1 && c.running() < c.maxRunning:
 		steps := c.stepsBegun()
 		if c.config.AsyncScheduling && c.run.after(steps-1) < now {
 			steps++
@@ -96,27 +88,50 @@ func (c *continuous) enqueue(r *request) {
 }
 
 func (c *continuous) complete(steps int64) {
-	c.lastStart = c.run.after(steps - 1)
-	c.step += steps
-	c.context += steps * int64(len(c.decoding))
-	c.evict(0)
-	if c.sim.observer.Token != nil {
-		for _, d := range c.decoding {
-			c.sim.emit(d.value)
+	c.sincePrefill += steps
+	if c.run.decodes > 0 {
+		tokens := c.decodes.advance(steps)
+		if c.sim.observer.Token != nil || len(c.tokenless) > 0 {
+			c.emitTokens(tokens)
 		}
 	}
-	for len(c.decoding) > 0 && c.decoding[0].key == c.step {
+	c.memory.evict(0)
+	for c.decodes.finished() {
 		r := c.stopDecoding(0)
 		c.discard(r)
 		c.sim.retire(r)
 	}
+	if len(c.prefilling) > 0 {
+		c.completePrompts()
+	}
+}
+
+// emitTokens reports that many new tokens of each decode to the observer, or else only first tokens.
+func (c *continuous) emitTokens(tokens int64) {
+	if c.sim.observer.Token != nil {
+		for _, d := range c.decodes.ending {
+			for range tokens - max(c.decodes.clock-d.key, 0) {
+				c.sim.emit(d.value)
+			}
+		}
+	} else {
+		for _, r := range c.tokenless {
+			c.sim.emit(r)
+		}
+	}
+	c.tokenless = c.tokenless[:0]
+}
+
+func (c *continuous) completePrompts() {
 	prompts := c.prefilling
-	c.prefilling = c.prefilling[:0]
+	c.plan.reset(prompts)
+	c.prefilling, c.sincePrefill, c.full = prompts[:0], 0, false
 	for _, r := range prompts {
 		if r.computed < r.input+r.generated {
 			c.prefilling = append(c.prefilling, r)
 			continue
 		}
+		c.memory.endPrefill(r)
 		c.prefillDone(r)
 		switch {
 		case r.generated == r.output:
@@ -131,196 +146,197 @@ func (c *continuous) complete(steps int64) {
 }
 
 func (c *continuous) startDecoding(r *request) {
-	c.held -= blocksFor(r.computed)
-	c.context += r.computed
-	r.computed -= c.step
-	c.phases[r.computed&(BlockTokens-1)]++
-	c.admissions++
-	c.decoding.push(c.step+r.output-r.generated, c.admissions, r)
+	c.memory.held -= blocksFor(r.computed)
+	if r.generated == 0 { // The prompt's last token is computed again, to sample from.
+		r.computed--
+		c.tokenless = append(c.tokenless, r)
+	}
+	c.decodes.add(r)
 }
 
 func (c *continuous) stopDecoding(i int) *request {
-	r := c.decoding.remove(i)
-	c.phases[r.computed&(BlockTokens-1)]--
-	r.computed += c.step
-	r.generated = r.computed - r.input + 1
-	c.context -= r.computed
-	c.held += blocksFor(r.computed)
+	r := c.decodes.remove(i)
+	if r.generated == 0 {
+		c.tokenless = without(c.tokenless, r)
+	}
+	c.memory.held += blocksFor(r.computed)
 	return r
+}
+
+func without(requests []*request, r *request) []*request {
+	return slices.DeleteFunc(requests, func(other *request) bool { return other == r })
 }
 
 // discard frees the blocks of a request that will not run here again.
 func (c *continuous) discard(r *request) {
-	c.held -= blocksFor(r.computed)
-	c.cache.release(r, false)
+	c.memory.giveBack(r)
+	c.memory.cache.release(r, false)
+	c.full = false
 }
 
-// preempt sends the newest running request to the front of the queue, to be recomputed.
+// preempt sends a running request back to the queue, to be recomputed: the newest prompt, or else a decode.
 func (c *continuous) preempt() {
-	c.cache.shrink(0) // Nothing is preempted while a cached block could be evicted instead.
+	c.memory.cache.shrink(0) // Nothing is preempted while a cached block could be evicted instead.
 	var r *request
-	if len(c.prefilling) > 0 {
-		r, c.prefilling = c.prefilling[0], c.prefilling[:0]
+	if last := len(c.prefilling) - 1; last >= 0 {
+		r, c.prefilling = c.prefilling[last], c.prefilling[:last]
 	} else {
-		newest := 0
-		for i := range c.decoding {
-			if c.decoding[i].tie > c.decoding[newest].tie {
-				newest = i
-			}
-		}
-		r = c.stopDecoding(newest)
+		r = c.stopDecoding(c.engine.victim(&c.decodes))
 	}
-	c.held -= blocksFor(r.computed)
-	c.cache.release(r, c.config.PrefixCache)
-	r.computed, r.preempted = 0, true
-	c.queued.pushFront(r)
+	c.memory.giveBack(r)
+	c.memory.cache.release(r, c.config.PrefixCache)
+	r.computed, r.preempted, c.full = 0, true, false
+	if c.engine.estimatesOutput {
+		c.share = shareAfterRetraction(&c.decodes)
+		c.queued.push(r)
+	} else {
+		c.queued.pushFront(r)
+	}
 	c.sim.totals.Preemptions++
 }
 
 func (c *continuous) schedule() {
+	// Most often, the same decodes go on with memory to spare.
+	if d := &c.decodes; c.waiting()+len(c.prefilling)+len(c.tokenless) == 0 && d.sequences > 0 {
+		if steps := d.horizon(); c.memory.plenty(d.progress.tokens(steps), 0) {
+			c.startDecodes(&d.decodeLoad, &d.progress, steps)
+			return
+		}
+	}
+	c.formBatch()
+}
+
+func (c *continuous) formBatch() {
 	// An asynchronous scheduler chose this batch when the step before it began.
 	visible := c.sim.now
 	if c.config.AsyncScheduling && c.running() > 0 {
-		visible = c.lastStart
+		visible = c.run.after(c.run.steps - 1)
 	}
-	// settled means that the same batch would be chosen at the next step.
-	settled := true
-	for c.received.len() > 0 && c.running() < c.config.MaxNumSeqs {
-		settled = c.received.front().queuedAt <= visible
-		if !settled {
-			break
-		}
-		r := c.received.pop()
-		r.received, r.computed = false, r.input
-		c.startDecoding(r)
+	// steps counts those for which the same batch would be chosen.
+	steps := c.takeReceived(visible)
+	preemptions := c.sim.totals.Preemptions
+	if len(c.prefilling) > 0 {
+		c.continuePrompts()
+	}
+	if !c.engine.prefillAlone {
+		c.continueDecodes()
+	}
+	// A step that preempts admits nobody, unless it would be empty.
+	if c.sim.totals.Preemptions == preemptions || c.running() == 0 {
+		steps = min(steps, c.admit(visible))
+	}
+	if c.engine.prefillAlone {
+		c.continueDecodes()
+	}
+	preempted := c.sim.totals.Preemptions > preemptions
+	if preempted || len(c.tokenless) > 0 {
+		steps = 1
 	}
 
-	var batch timing.Batch
-	if c.continueRunning(&batch) || c.running() == 0 {
-		settled = c.admit(&batch, visible) && settled
-	} else {
-		settled = false
-	}
-
-	batch.Decodes, batch.DecodeContext = int64(len(c.decoding)), c.context
 	switch {
-	case batch.Prefills > 0:
-		c.startPrefill(batch)
-	case batch.Decodes > 0 && settled:
-		c.startDecodes(batch.Decodes, c.context, c.horizon())
-	case batch.Decodes > 0:
-		c.startDecodes(batch.Decodes, c.context, 1)
-	case c.received.len() > 0:
-		c.schedule() // Everything that ran was preempted, so nothing holds these back.
+	case len(c.prefilling) > 0:
+		c.startPrompts()
+	case c.decodes.sequences > 0:
+		c.startDecodes(&c.decodes.decodeLoad, &c.decodes.progress, c.horizon(steps))
+	case c.received.len() > 0 || preempted:
+		c.formBatch() // Everything that ran was preempted, so nothing holds the others back.
 	case c.queued.len() == 0:
+		c.share = outputShare{firstShare, c.decodes.steps}
 		c.drained()
 	}
 }
 
-// continueRunning finds memory for the running requests' next step, and reports whether all of them kept their place.
-func (c *continuous) continueRunning(batch *timing.Batch) (undisturbed bool) {
-	undisturbed = true
-	if len(c.prefilling) > 0 {
-		r := c.prefilling[0]
-		if c.fits(1, blocksFor(r.computed+c.chunk(r, batch))-blocksFor(r.computed)) {
-			c.addChunk(r, batch)
-			return true
+// takeReceived starts the decodes whose caches have arrived. It returns what admit does.
+func (c *continuous) takeReceived(visible time.Duration) (retry int64) {
+	for c.received.len() > 0 && c.running() < c.maxRunning {
+		if c.received.front().queuedAt > visible {
+			return 1
 		}
+		r := c.received.pop()
+		r.received = false
+		c.startDecoding(r)
+	}
+	return indefinitely
+}
+
+// continuePrompts adds the next chunk of each prompt that is part done, and preempts those that find no memory.
+func (c *continuous) continuePrompts() {
+	c.plan.budget = c.promptBudget()
+	for len(c.prefilling) > 0 && !c.memory.fits(c.besidePrompts(), c.nextChunkBlocks()) {
 		c.preempt()
-		undisturbed = false
 	}
-	for len(c.decoding) > 0 && !c.fits(1, 0) {
+	for _, r := range c.prefilling {
+		c.addChunk(r)
+	}
+}
+
+func (c *continuous) nextChunkBlocks() (blocks int64) {
+	for _, r := range c.prefilling {
+		blocks += blocksFor(r.computed+c.plan.chunk(r)) - blocksFor(r.computed)
+	}
+	return blocks
+}
+
+// continueDecodes preempts until the decodes have memory for a step. Beside a prompt, they have it or do not run.
+func (c *continuous) continueDecodes() {
+	for len(c.prefilling) == 0 && c.decodes.sequences > 0 && !c.memory.fits(c.decodes.progress.tokens(1), 0) {
 		c.preempt()
-		undisturbed = false
-	}
-	return undisturbed
-}
-
-// admit starts queued requests in order. It reports false if the first in line was only too recent.
-// As in vLLM, a prompt starts only if all of it fits, though blocks are taken a chunk at a time.
-func (c *continuous) admit(batch *timing.Batch, visible time.Duration) (settled bool) {
-	for c.queued.len() > 0 && c.running() < c.config.MaxNumSeqs && c.budget(batch) > 0 {
-		r := c.queued.front()
-		if r.queuedAt > visible {
-			return false
-		}
-		c.evict(1)
-		tokens := r.input + r.generated
-		match := c.cache.lookUp(r)
-		if !c.fits(1, blocksFor(tokens)-match.inUse) {
-			break
-		}
-		c.queued.pop()
-		if !r.preempted && !r.prefilled {
-			r.cached = int32(match.tokens)
-		}
-		r.prefillStart = c.sim.now
-		r.computed = min(c.cache.claim(r, match), (tokens-1)/BlockTokens) * BlockTokens
-		c.held += blocksFor(r.computed)
-		c.prefilling = append(c.prefilling, r)
-		c.addChunk(r, batch)
-	}
-	return true
-}
-
-func (c *continuous) budget(batch *timing.Batch) int64 {
-	return int64(c.config.MaxNumBatchedTokens-len(c.decoding)) - batch.PrefillTokens
-}
-
-func (c *continuous) chunk(r *request, batch *timing.Batch) int64 {
-	return min(r.input+r.generated-r.computed, c.budget(batch))
-}
-
-func (c *continuous) addChunk(r *request, batch *timing.Batch) {
-	tokens := c.chunk(r, batch)
-	batch.AddPrefill(tokens, r.computed)
-	c.held += blocksFor(r.computed+tokens) - blocksFor(r.computed)
-	r.computed += tokens
-	if r.pieces < len(r.blocks) {
-		c.cache.publish(r)
 	}
 }
 
-// horizon counts the decode steps until a request finishes or memory runs out.
-func (c *continuous) horizon() int64 {
-	steps := c.decoding[0].key - c.step
-	if c.fits(steps, 0) {
+func (c *continuous) startPrompts() {
+	batch, d := &c.plan.batch, &c.decodes
+	if !c.engine.prefillAlone {
+		batch.Decodes, batch.DecodeContext, batch.CappedDecodeContext = d.sequences, d.context, d.capped(d.keyLimit)
+	}
+	c.plan.findBusiest()
+	c.startPrefill(batch)
+}
+
+// horizon counts the decode steps, up to limit, until the batch changes or memory runs out.
+func (c *continuous) horizon(limit int64) int64 {
+	d := &c.decodes
+	steps := min(limit, d.horizon())
+	if c.memory.fits(d.progress.tokens(steps), 0) {
 		return steps
 	}
-	// Every sequence takes exactly one block in any BlockTokens steps.
-	free, sequences := c.free(0), int64(len(c.decoding))
-	steps, free = free/sequences*BlockTokens, free%sequences
-	for ; ; steps++ {
-		free -= c.phases[-(c.step+steps)&(BlockTokens-1)]
-		if free < 0 {
-			return steps
-		}
+	return d.progress.stepsFor(d.tokensWithin(c.memory.free(0))+1) - 1
+}
+
+// underWay counts the tokens that each decode will have gained in this run when the step in progress ends.
+func (c *continuous) underWay() int64 {
+	if c.run.decodes == 0 {
+		return 0
 	}
+	return c.decodes.progress.tokens(c.stepsBegun())
 }
 
 func (c *continuous) drop(r *request) {
-	c.evict(0)
-	if i := slices.IndexFunc(c.decoding, func(d keyed[*request]) bool { return d.value == r }); i >= 0 {
+	c.memory.evict(0)
+	c.full = false
+	switch i := indexOf(c.decodes.ending, r); {
+	case i >= 0:
 		c.discard(c.stopDecoding(i))
-		return
-	}
-	switch {
-	case len(c.prefilling) > 0 && c.prefilling[0] == r:
-		c.prefilling = c.prefilling[:0]
+	case slices.Contains(c.prefilling, r):
+		c.prefilling = without(c.prefilling, r)
 		c.discard(r)
 	case r.received:
 		c.received.remove(r)
-		c.held -= blocksFor(r.input)
+		c.memory.giveBack(r)
 	default:
 		c.queued.remove(r)
 	}
 }
 
 func (c *continuous) reserve(r *request) bool {
-	if c.queued.len() > 0 && c.queued.front().preempted || !c.fits(c.stepsBegun(), blocksFor(r.input)) {
+	if c.queued.len() > 0 && c.queued.front().preempted {
 		return false
 	}
-	c.held += blocksFor(r.input)
+	state := c.stateFor(c.memory.fullLength(r), 0)
+	if !c.keepsPromises(state, 0) || !c.memory.fits(c.underWay(), blocksFor(r.input)+state.fixed) {
+		return false
+	}
+	c.memory.take(r.input, state)
 	if c.busy {
 		c.cut() // Memory now runs out sooner.
 	}
@@ -328,7 +344,7 @@ func (c *continuous) reserve(r *request) bool {
 }
 
 func (c *continuous) release(r *request) {
-	c.evict(c.stepsBegun())
+	c.memory.evict(c.underWay())
 	c.discard(r)
 	r.computed, r.preempted = 0, false
 	switch {
@@ -340,8 +356,8 @@ func (c *continuous) release(r *request) {
 }
 
 func (c *continuous) cachedTokens(r *request) int64 {
-	if c.cache.idle > 0 {
-		c.evict(c.stepsBegun())
+	if c.memory.cache.idle > 0 {
+		c.memory.evict(c.underWay())
 	}
-	return c.cache.lookUp(r).tokens
+	return c.memory.cache.lookUp(r, c.plan.turn).tokens
 }

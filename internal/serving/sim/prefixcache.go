@@ -6,6 +6,8 @@ type cacheState struct {
 	tip       *cacheEntry
 	pieces    int
 	preempted bool
+	// rank is the data-parallel rank that computed its prompt.
+	rank int32
 	// remnant is what a preemption left cached of its own blocks, which follow remnantAfter pieces.
 	remnant      *cacheEntry
 	remnantAfter int
@@ -17,10 +19,12 @@ type cacheState struct {
 // form a tree whose entries are runs of pieces, so a request costs its branchings and not its length.
 // Entries that no request holds wait in a list, to be overwritten oldest first as vLLM's free blocks are;
 // a child is always older there than its parent. A request's own blocks, which nobody else can match,
-// take their turn in that list too.
+// take their turn in that list too. Each data-parallel rank has a tree of its own.
 type prefixCache struct {
-	pieceTokens int64
-	children    map[branch]*cacheEntry
+	// pageTokens is the multiple of tokens that can be reused.
+	pieceTokens, pageTokens int64
+	roots                   []cacheEntry
+	children                map[branch]*cacheEntry
 	// oldest and newest are the ends of the list, and idle is the blocks in it.
 	oldest, newest *cacheEntry
 	idle           int64
@@ -30,7 +34,7 @@ type prefixCache struct {
 	spare *cacheEntry
 }
 
-// branch finds an entry by its parent, which is nil at the start of a prompt, and its first id.
+// branch finds an entry by its parent, which is a root at the start of a prompt, and its first id.
 type branch struct {
 	parent *cacheEntry
 	id     int64
@@ -82,8 +86,8 @@ func (c *prefixCache) follow(parent *cacheEntry, ids []int64) (e *cacheEntry, sh
 	return e, shared
 }
 
-func (c *prefixCache) lookUp(r *request) (m match) {
-	for e, shared := (*cacheEntry)(nil), 0; m.pieces < len(r.blocks); {
+func (c *prefixCache) lookUp(r *request, rank int32) (m match) {
+	for e, shared := &c.roots[rank], 0; m.pieces < len(r.blocks); {
 		e, shared = c.follow(e, r.blocks[m.pieces:])
 		if e == nil {
 			break
@@ -97,20 +101,36 @@ func (c *prefixCache) lookUp(r *request) (m match) {
 		}
 	}
 	m.tokens = c.tokensIn(r, m.pieces)
+	if c.pageTokens > BlockTokens && m.pieces > 0 {
+		m.tokens = c.reusable(r, m.tokens)
+		m.pieces = int(m.tokens / c.pieceTokens)
+		m.inUse = min(m.inUse, c.blocksIn(r, m.pieces))
+	}
 	return m
 }
 
-// claim makes a request hold what it matched, and returns the number of blocks that it need not compute.
-func (c *prefixCache) claim(r *request, m match) int64 {
+// reusable rounds cached tokens down to whole pages, and leaves at least one token to compute.
+func (c *prefixCache) reusable(r *request, cached int64) int64 {
+	cached = min(cached, r.input+r.generated-1)
+	if cached < c.pageTokens {
+		return 0
+	}
+	return cached - cached%c.pageTokens
+}
+
+// claim puts a request on a rank and makes it hold what it matched. It returns the number of tokens that it need not compute.
+func (c *prefixCache) claim(r *request, rank int32, m match) int64 {
+	r.tip = &c.roots[rank]
 	c.hold(r, m.pieces)
-	blocks := m.tokens / BlockTokens
+	tokens := m.tokens
 	if e := r.remnant; e != nil {
-		if m.pieces == r.remnantAfter {
-			blocks += e.blocks
+		if m.pieces == r.remnantAfter && rank == r.rank {
+			tokens = max(tokens, (c.blocksIn(r, m.pieces)+e.blocks)*BlockTokens)
 		}
 		c.remove(e)
 	}
-	return blocks
+	r.rank = rank
+	return c.reusable(r, tokens)
 }
 
 // publish offers the pieces that a request has computed to others.
@@ -192,7 +212,7 @@ func (c *prefixCache) release(r *request, resumable bool) {
 		c.link(c.newEntry(own))
 	}
 	c.saved -= shared
-	for e := r.tip; e != nil; e = e.parent {
+	for e := r.tip; e != nil && e.parent != nil; e = e.parent {
 		e.holders--
 		if e.holders == 0 {
 			c.saved += e.blocks

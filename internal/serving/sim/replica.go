@@ -39,7 +39,7 @@ type replica struct {
 	sim    *Simulation
 	index  int32
 	policy policy
-	timing *pacer
+	pool   *pool
 
 	busy bool
 	run  run
@@ -53,11 +53,12 @@ type replica struct {
 }
 
 func (s *Simulation) addReplicas(p Pool) {
-	pace := &pacer{Model: p.Timing}
+	shared := &pool{Pool: p, footprint: s.config.footprint(&p)}
+	engine, continuous := s.config.Batching.engine()
 	for range p.Replicas {
-		r := &replica{sim: s, index: int32(len(s.replicas)), capacity: p.KVTokens, timing: pace}
-		if s.config.Batching == VLLM {
-			r.policy = newContinuous(r)
+		r := &replica{sim: s, index: int32(len(s.replicas)), capacity: p.KVTokens * int64(p.ranks()), pool: shared}
+		if continuous {
+			r.policy = newContinuous(r, engine)
 		} else {
 			r.policy = newWholePrompt(r)
 		}
@@ -121,37 +122,51 @@ func (p *replica) drained() {
 
 // prefillDone records a prompt's first token, or the next token after a recomputation.
 func (p *replica) prefillDone(r *request) {
-	r.generated++
 	r.markPrefilled()
+	if r.handsOff() && p.sim.config.pulls() {
+		return // The token is thrown away.
+	}
+	r.generated++
 	p.sim.emit(r)
 }
 
 // startPrefill starts one step that holds prompt tokens.
-func (p *replica) startPrefill(b timing.Batch) {
-	p.start(p.timing.Prefill(b), 0, 1)
-	p.run.prefills, p.run.prefillTokens, p.run.decodes = b.Prefills, b.PrefillTokens, b.Decodes
+func (p *replica) startPrefill(b *timing.Batch) {
+	run := p.begin(p.pool.Timing.Prefill(*b))
+	run.prefills, run.prefillTokens, run.decodes = b.Prefills, b.PrefillTokens, b.Decodes
+	p.endAfter(1)
 }
 
-// startDecodes starts up to that many steps of the same decodes.
-func (p *replica) startDecodes(sequences, context, steps int64) {
-	cost := p.timing.decode(sequences)
-	first, growth := cost.base+cost.perToken*timing.Picos(context), cost.perToken*timing.Picos(sequences)
+// startDecodes starts up to that many steps of the same decodes. None may pass the pool's KeyLimit before the last.
+func (p *replica) startDecodes(load *decodeLoad, pace *progress, steps int64) {
+	cost := p.pool.decodeCost(load.sequences)
+	run := p.begin(cost.At(load.context, load.capped(p.pool.KeyLimit)))
+	run.growth = cost.PerToken*timing.Picos(load.sequences) + cost.PerCappedToken*timing.Picos(load.short)
+	run.prefills, run.prefillTokens, run.decodes = 0, 0, load.sequences
+	if pace.yield != nil {
+		run.pace = *pace
+	}
 	if p.sim.observer.Token != nil {
 		steps = 1
 	}
-	for steps > 1 && float64(steps)*(float64(first)+float64(float64(steps)*float64(growth))) > math.MaxInt64/4 {
+	for steps > 1 && run.overflows(steps) {
 		steps /= 2
 	}
-	p.start(first, growth, steps)
-	p.run.prefills, p.run.prefillTokens, p.run.decodes = 0, 0, sequences
+	p.endAfter(steps)
 }
 
-func (p *replica) start(first, growth timing.Picos, steps int64) {
+// begin starts a run whose first step takes that long.
+func (p *replica) begin(first timing.Picos) *run {
 	run := &p.run
-	run.carry = run.elapsed(run.steps) % timing.PerNanosecond
-	run.start, run.first, run.growth, run.steps = p.sim.now, max(first, timing.PerNanosecond), growth, steps
+	run.start, run.carry, run.first = p.sim.now, run.length%timing.PerNanosecond, max(first, timing.PerNanosecond)
 	p.busy = true
-	p.sim.stepEnds.set(p.index, run.after(steps))
+	return run
+}
+
+func (p *replica) endAfter(steps int64) {
+	run := &p.run
+	run.steps, run.length = steps, run.elapsed(steps)
+	p.sim.stepEnds.set(p.index, run.start+run.length.Duration())
 }
 
 // stepsBegun counts the steps of the current run up to and including the one in progress.
@@ -167,24 +182,30 @@ func (p *replica) cut() { p.cutTo(p.stepsBegun()) }
 
 func (p *replica) cutTo(steps int64) {
 	if steps < p.run.steps {
-		p.run.steps = steps
-		p.sim.stepEnds.set(p.index, p.run.after(steps))
+		p.endAfter(steps)
 	}
 }
 
-// run is a series of steps with one batch, each longer than the one before by the same amount.
+// run is a series of steps with one batch, each longer than the first by growth for every token that a sequence has gained.
 type run struct {
 	start time.Duration
 	// carry is the fraction of a nanosecond left over from the run before. It makes the end of
 	// a step independent of how the steps were divided into runs.
 	carry, first, growth timing.Picos
-	steps                int64
+	pace                 progress
+	// length is elapsed(steps).
+	steps  int64
+	length timing.Picos
 
 	prefills, prefillTokens, decodes int64
 }
 
 func (r *run) elapsed(steps int64) timing.Picos {
-	return r.carry + r.first*timing.Picos(steps) + r.growth*timing.Picos(steps*(steps-1)/2)
+	return r.carry + r.first*timing.Picos(steps) + r.growth*timing.Picos(r.pace.summed(steps))
+}
+
+func (r *run) overflows(steps int64) bool {
+	return float64(steps)*(float64(r.first)+float64(float64(r.pace.tokens(steps))*float64(r.growth))) > math.MaxInt64/4
 }
 
 // after is the time at which that many steps have ended.
@@ -195,7 +216,7 @@ func (r *run) begun(now time.Duration) int64 {
 		return 1
 	}
 	// Solve the quadratic in floats, then settle the answer in integers.
-	t, first, growth := float64(now-r.start)*float64(timing.PerNanosecond), float64(r.first), float64(r.growth)
+	t, first, growth := float64(now-r.start)*float64(timing.PerNanosecond), float64(r.first), float64(r.growth)*r.pace.mean()
 	steps := min(int64(2*t/(first+math.Sqrt(first*first+2*growth*t)))+1, r.steps)
 	for steps < r.steps && r.after(steps) <= now {
 		steps++
@@ -206,18 +227,21 @@ func (r *run) begun(now time.Duration) int64 {
 	return steps
 }
 
-// pacer remembers a model's decode costs by batch size, for all the replicas of a pool.
-type pacer struct {
-	timing.Model
-	decodes []decodeCost
+// pool is what the replicas of a Pool share.
+type pool struct {
+	Pool
+	footprint footprint
+	// decodeCosts remembers the timing model's answers, by batch size.
+	decodeCosts []timing.DecodeCost
 }
 
-type decodeCost struct{ base, perToken timing.Picos }
-
-func (p *pacer) decode(sequences int64) decodeCost {
-	for int64(len(p.decodes)) < sequences {
-		base, perToken := p.Decode(int64(len(p.decodes)) + 1)
-		p.decodes = append(p.decodes, decodeCost{base, perToken})
+func (p *pool) decodeCost(sequences int64) timing.DecodeCost {
+	for int64(len(p.decodeCosts)) <= sequences {
+		p.decodeCosts = append(p.decodeCosts, timing.DecodeCost{})
 	}
-	return p.decodes[sequences-1]
+	cost := &p.decodeCosts[sequences]
+	if cost.Base == 0 {
+		*cost = p.Timing.Decode(sequences)
+	}
+	return *cost
 }

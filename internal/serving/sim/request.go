@@ -17,13 +17,13 @@ type request struct {
 	// holder is the replica that has it queued or running; nil during a transfer.
 	holder         *replica
 	prefillReplica int32
-	// prefilled is set once the first token exists, and ended once the client has its outcome.
+	// prefilled is set once the prompt has been computed, and ended once the client has its outcome.
 	prefilled, ended bool
 	// received means that it is queued with a KV cache from another replica.
 	received bool
 	// prefillStart is when its latest prefill began.
 	prefillStart time.Duration
-	// generated counts output tokens. VLLM batching updates it only when it leaves the batch.
+	// generated counts output tokens. Continuous batching updates it only when it leaves the batch.
 	generated int64
 
 	continuousState
@@ -35,9 +35,6 @@ func (r *request) handsOff() bool { return r.source != r.target }
 
 // assign books the request on its replicas, for the router to see.
 func (r *request) assign(source, target *replica) {
-	if r.output == 1 {
-		target = source
-	}
 	r.source, r.target, r.prefillReplica = source, target, source.index
 	source.load += r.input
 	target.load++

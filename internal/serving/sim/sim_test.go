@@ -19,7 +19,7 @@ import (
 
 const ms = time.Millisecond
 
-// linear takes 10 ms a step, plus a cost for each token computed and each token of context.
+// linear takes 10 ms a step, plus a cost for each token computed and each token of context, and three times that for a capped one.
 type linear struct {
 	perComputed, perContext timing.Picos
 	overhead                time.Duration
@@ -28,11 +28,11 @@ type linear struct {
 const stepPicos = 10e9
 
 func (l linear) Prefill(b timing.Batch) timing.Picos {
-	return stepPicos + l.perComputed*timing.Picos(b.PrefillTokens+b.Decodes) + l.perContext*timing.Picos(b.DecodeContext)
+	return stepPicos + l.perComputed*timing.Picos(b.PrefillTokens+b.Decodes) + l.perContext*timing.Picos(b.DecodeContext+3*b.CappedDecodeContext)
 }
 
-func (l linear) Decode(sequences int64) (base, perToken timing.Picos) {
-	return stepPicos + l.perComputed*timing.Picos(sequences), l.perContext
+func (l linear) Decode(sequences int64) timing.DecodeCost {
+	return timing.DecodeCost{Base: stepPicos + l.perComputed*timing.Picos(sequences), PerToken: l.perContext, PerCappedToken: 3 * l.perContext}
 }
 
 func (l linear) Overhead(int64) time.Duration { return l.overhead }
@@ -54,20 +54,45 @@ func turn(session int32, r Request) Request {
 	return r
 }
 
+// times are in milliseconds.
+type times struct {
+	status          Status
+	due, first, end time.Duration
+}
+
+// timeline is a change to oneReplica, and the times that a workload then has, worked out by hand.
+type timeline struct {
+	name     string
+	change   func(*Config)
+	workload Workload
+	want     []times
+}
+
+func checkTimelines(t *testing.T, timelines []timeline) {
+	t.Helper()
+	for _, tc := range timelines {
+		t.Run(tc.name, func(t *testing.T) {
+			config := oneReplica()
+			tc.change(&config)
+			result, err := Run(t.Context(), config, &tc.workload)
+			if err != nil {
+				t.Fatal(err)
+			}
+			var got []times
+			for _, o := range result.Outcomes {
+				got = append(got, times{o.Status, o.Due / ms, o.FirstToken / ms, o.End / ms})
+			}
+			if !slices.Equal(got, tc.want) {
+				t.Errorf("status, due, first token and end in ms:\n got %d\nwant %d", got, tc.want)
+			}
+		})
+	}
+}
+
+func split(c *Config) { c.Decode, c.Transfer = c.Main, Transfer{PerToken: 1e9, Layers: 10} }
+
 func TestTimelines(t *testing.T) {
-	type times struct {
-		status          Status
-		due, first, end time.Duration
-	}
-	split := func(c *Config) {
-		c.Decode, c.Transfer = c.Main, Transfer{PerToken: 1e9, Layers: 10}
-	}
-	for _, tc := range []struct {
-		name     string
-		change   func(*Config)
-		workload Workload
-		want     []times
-	}{
+	checkTimelines(t, []timeline{
 		{"a long prompt is chunked", func(*Config) {},
 			Workload{Requests: List{arrives(0, 250, 3)}}, []times{{OK, 0, 30, 50}}},
 		{"an arrival joins the next step", func(*Config) {},
@@ -107,23 +132,7 @@ func TestTimelines(t *testing.T) {
 			Workload{Requests: List{arrives(0, 50, 3)}}, []times{{OK, 0, 10, 70}}},
 		{"a whole prompt runs alone and suspends decodes", func(c *Config) { c.Batching = WholePrompt },
 			Workload{Requests: List{arrives(0, 10, 5), arrives(15*ms, 500, 1)}}, []times{{OK, 0, 10, 60}, {OK, 15, 30, 30}}},
-	} {
-		t.Run(tc.name, func(t *testing.T) {
-			config := oneReplica()
-			tc.change(&config)
-			result, err := Run(t.Context(), config, &tc.workload)
-			if err != nil {
-				t.Fatal(err)
-			}
-			var got []times
-			for _, o := range result.Outcomes {
-				got = append(got, times{o.Status, o.Due / ms, o.FirstToken / ms, o.End / ms})
-			}
-			if !slices.Equal(got, tc.want) {
-				t.Errorf("status, due, first token and end in ms:\n got %d\nwant %d", got, tc.want)
-			}
-		})
-	}
+	})
 }
 
 // scenario draws a small cluster that is often short of memory, and a workload with many simultaneous events.
@@ -131,23 +140,34 @@ func scenario(t *rapid.T) (Config, *Workload) {
 	pool := func(label string, fewest int) Pool {
 		return Pool{
 			Replicas: rapid.IntRange(fewest, 3).Draw(t, label),
-			KVTokens: rapid.SampledFrom([]int64{400, 700, 1500, 1 << 20}).Draw(t, label+" memory"),
-			Timing:   rapid.SampledFrom([]linear{{}, {12_345_678, 4_567_891, 3 * ms}}).Draw(t, label+" timing"),
+			Ranks:    rapid.SampledFrom([]int{0, 1, 2, 5}).Draw(t, label+" ranks"),
+			KeyLimit: rapid.SampledFrom([]int64{0, 40, 200}).Draw(t, label+" key limit"),
+			Window:   40, WindowShare: rapid.SampledFrom([]float64{0, 0, 0.7}).Draw(t, label+" window"),
+			StateTokens: rapid.SampledFrom([]int64{0, 0, 20}).Draw(t, label+" state"),
+			KVTokens:    rapid.SampledFrom([]int64{400, 700, 1500, 1 << 20}).Draw(t, label+" memory"),
+			Timing:      rapid.SampledFrom([]linear{{}, {12_345_678, 4_567_891, 3 * ms}}).Draw(t, label+" timing"),
 		}
 	}
 	c := Config{
-		Main: pool("main", 1), Decode: pool("decode", 0), MaxModelLen: 380,
+		Main: pool("main", 1), Decode: pool("decode", 0),
 		Router:              rapid.SampledFrom([]Router{RoundRobin, LeastLoaded, TokenJSQ, SessionAffine, PrefixAware, MixedPool}).Draw(t, "router"),
-		Transfer:            Transfer{PerToken: rapid.SampledFrom([]timing.Picos{0, 1e9}).Draw(t, "transfer"), Layers: 4},
-		Batching:            rapid.SampledFrom([]Batching{VLLM, VLLM, WholePrompt}).Draw(t, "batching"),
+		Transfer:            Transfer{PerToken: rapid.SampledFrom([]timing.Picos{0, 1e9}).Draw(t, "transfer"), Layers: 4, Pull: rapid.Bool().Draw(t, "pull")},
+		Batching:            rapid.SampledFrom([]Batching{VLLM, SGLang, TRTLLM, WholePrompt}).Draw(t, "batching"),
 		MaxNumSeqs:          rapid.SampledFrom([]int{1, 3, 32}).Draw(t, "sequences"),
 		MaxNumBatchedTokens: rapid.SampledFrom([]int{32, 100, 2048}).Draw(t, "budget"),
 		AsyncScheduling:     rapid.Bool().Draw(t, "async"),
+		PrefixCache:         rapid.Bool().Draw(t, "cache"),
+		MatchTokens:         rapid.SampledFrom([]int64{0, 0, 48}).Draw(t, "match"),
+		AdmitEvery:          rapid.SampledFrom([]int{0, 0, 7}).Draw(t, "admit every"),
+		Speculation:         rapid.SampledFrom([]Speculation{{}, {}, {1, 1}, {1, 1.837}, {3, 2.49}, {3, 4}}).Draw(t, "speculation"),
 	}
-	c.PrefixCache = c.Batching == VLLM && rapid.Bool().Draw(t, "cache")
+	if c.Batching == WholePrompt {
+		c = withWholePrompts(c)
+	}
 	if c.Router == MixedPool {
 		c.Decode.Replicas = max(c.Decode.Replicas, 1)
 	}
+	c.MaxModelLen = int(min(380, c.LongestRequest()))
 	w := &Workload{
 		BlockTokens: rapid.SampledFrom([]int{0, 10, 16, 64}).Draw(t, "block"),
 		Concurrency: rapid.SampledFrom([]int{0, 0, 9}).Draw(t, "concurrency"),
@@ -168,6 +188,13 @@ func scenario(t *rapid.T) (Config, *Workload) {
 	}
 	w.Requests = requests
 	return c, w
+}
+
+// withWholePrompts drops what that policy lacks.
+func withWholePrompts(c Config) Config {
+	c.Batching, c.PrefixCache, c.Speculation, c.Main.Ranks, c.Decode.Ranks = WholePrompt, false, Speculation{}, 0, 0
+	c.MaxModelLen = min(c.MaxModelLen, int(c.LongestRequest()))
+	return c
 }
 
 func TestJumpingEqualsSingleStepping(t *testing.T) {
@@ -199,11 +226,14 @@ func TestJumpingEqualsSingleStepping(t *testing.T) {
 		if stepped.Totals() != jumped.Totals {
 			t.Fatalf("stepped %+v, jumped %+v", stepped.Totals(), jumped.Totals)
 		}
+		if config.Batching == TRTLLM && config.Router != MixedPool && jumped.Preemptions > 0 {
+			t.Fatalf("%d preemptions, though every output is guaranteed", jumped.Preemptions)
+		}
 		for _, p := range stepped.replicas {
 			leaked := cmp.Or(p.requests, p.load, p.booked)
 			switch policy := p.policy.(type) {
 			case *continuous:
-				leaked = cmp.Or(leaked, policy.blocks-policy.free(0))
+				leaked = cmp.Or(leaked, policy.memory.blocks-policy.memory.free(0), policy.memory.all.promised, policy.decodes.short, policy.decodes.shortContext, policy.decodes.endSum)
 			case *wholePrompt:
 				leaked = cmp.Or(leaked, policy.used, int64(policy.started))
 			}
@@ -218,7 +248,8 @@ func TestJumpingEqualsSingleStepping(t *testing.T) {
 func TestReferenceEnds(t *testing.T) {
 	sharedtest.Check(t, func(t *rapid.T) {
 		config, workload := scenario(t)
-		config.Batching, config.PrefixCache, config.Reference = WholePrompt, false, true
+		config = withWholePrompts(config)
+		config.Reference = true
 		ended := map[int]bool{}
 		s, _ := New(config, workload, Observer{Ended: func(id int, _ Outcome) {
 			if ended[id] {

@@ -45,6 +45,7 @@ type Simulation struct {
 	config   Config
 	observer Observer
 	clients  clients
+	yield    *yield
 	now      time.Duration
 
 	replicas []*replica
@@ -71,7 +72,7 @@ func New(c Config, w *Workload, o Observer) (*Simulation, error) {
 	if err := c.Check(); err != nil {
 		return nil, err
 	}
-	s := &Simulation{config: c, observer: o, clients: newClients(w)}
+	s := &Simulation{config: c, observer: o, clients: newClients(w), yield: newYield(c.Speculation)}
 	s.addReplicas(c.Main)
 	s.addReplicas(c.Decode)
 	s.stepEnds = newTournament(len(s.replicas))
@@ -211,7 +212,11 @@ func (s *Simulation) accept(id int, from *Request) Ticket {
 	if s.clients.Timeout > 0 {
 		s.deadlines.push(ticket)
 	}
-	r.assign(s.router.route(r))
+	source, target := s.router.route(r)
+	if output == 1 && !s.config.pulls() {
+		target = source
+	}
+	r.assign(source, target)
 	r.source.submit(r)
 	return ticket
 }

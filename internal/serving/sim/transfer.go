@@ -38,10 +38,13 @@ func (s *Simulation) admitInbound(target *replica) {
 	}
 }
 
-// startTransfer sends a KV cache, all but the last layer of which could go during overlap.
+// startTransfer sends a KV cache, all but the last layer of which could go during overlap unless it is pulled.
 func (s *Simulation) startTransfer(r *request, overlap time.Duration) {
 	link := s.config.Transfer
-	whole := timing.Seconds(link.PerToken.Seconds() * float64(r.input)).Duration()
+	whole := timing.Seconds(link.PerToken.Seconds() * r.source.pool.transferTokens(r.input)).Duration()
+	if s.config.pulls() {
+		overlap = 0
+	}
 	r.received = true
 	s.timers.add(s.now+max(whole-overlap, whole/time.Duration(max(link.Layers, 1))), timer{kind: endTransfer, request: r})
 }

@@ -124,17 +124,23 @@ func (w *wholePrompt) reconsider() {
 // claim is the memory that a request takes when its next job starts.
 func (w *wholePrompt) claim(r *request) int64 {
 	if !r.decoding && (r.handsOff() || w.reference != nil) {
-		return r.input + 1
+		return w.tokensFor(r.input + 1)
 	}
-	return r.input + r.output - r.claimed
+	return w.tokensFor(r.input+r.output) - r.claimed
+}
+
+// tokensFor is the memory of a request of that length.
+func (w *wholePrompt) tokensFor(length int64) int64 {
+	f := &w.pool.footprint
+	return length + f.fixed(length, f.chunk)*BlockTokens
 }
 
 // transferClaim is the memory that a request takes before its KV cache is sent here.
 func (w *wholePrompt) transferClaim(r *request) int64 {
 	if w.reference != nil {
-		return r.input + 1
+		return w.tokensFor(r.input + 1)
 	}
-	return r.input + r.output
+	return w.tokensFor(r.input + r.output)
 }
 
 func (w *wholePrompt) complete(steps int64) {
@@ -257,7 +263,7 @@ func (w *wholePrompt) runBatch() {
 		}
 		w.setBatch(w.batch[:kept])
 	}
-	var batch timing.Batch
+	batch := timing.Batch{KeyLimit: w.pool.KeyLimit}
 	for _, r := range w.next.picks {
 		w.join(r)
 		m := member{r, w.step + 1}
@@ -268,13 +274,31 @@ func (w *wholePrompt) runBatch() {
 		}
 		w.batch, w.soonest = append(w.batch, m), min(w.soonest, m.lastStep)
 	}
-	batch.Decodes, batch.DecodeContext = int64(len(w.batch))-batch.Prefills, w.context
+	load, steps := decodeLoad{sequences: int64(len(w.batch)) - batch.Prefills, context: w.context}, w.soonest-w.step
+	if batch.KeyLimit > 0 {
+		steps = min(steps, w.countShort(&load))
+	}
 	switch {
 	case batch.Prefills > 0:
-		w.startPrefill(batch)
-	case batch.Decodes > 0:
-		w.startDecodes(batch.Decodes, batch.DecodeContext, w.soonest-w.step)
+		batch.Decodes, batch.DecodeContext, batch.CappedDecodeContext = load.sequences, load.context, load.capped(batch.KeyLimit)
+		w.startPrefill(&batch)
+	case load.sequences > 0:
+		w.startDecodes(&load, &progress{}, steps)
 	}
+}
+
+// countShort adds the decodes below the pool's KeyLimit to load, and returns the steps until one reaches it.
+func (w *wholePrompt) countShort(load *decodeLoad) (steps int64) {
+	steps = indefinitely
+	for _, m := range w.batch {
+		context := m.input + m.output - 1 - (m.lastStep - w.step)
+		if m.decoding && context < w.pool.KeyLimit {
+			load.short++
+			load.shortContext += context
+			steps = min(steps, w.pool.KeyLimit-context)
+		}
+	}
+	return steps
 }
 
 func (w *wholePrompt) setBatch(batch []member) {

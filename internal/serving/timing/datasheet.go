@@ -104,9 +104,9 @@ func (d *Datasheet) Step(b Batch) Picos {
 func (d *Datasheet) Prefill(b Batch) Picos { return d.Step(b) }
 
 // Decode implements Model.
-func (d *Datasheet) Decode(sequences int64) (base, perToken Picos) {
+func (d *Datasheet) Decode(sequences int64) DecodeCost {
 	c := &d.coefficients
-	return d.Step(Batch{Decodes: sequences}), Seconds(float64(d.tokenRead*c[KVRead]) + float64(d.groupRead*c[GroupRead]))
+	return DecodeCost{Base: d.Step(Batch{Decodes: sequences}), PerToken: Seconds(float64(d.tokenRead*c[KVRead]) + float64(d.groupRead*c[GroupRead]))}
 }
 
 // Overhead implements Model.

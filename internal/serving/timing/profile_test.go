@@ -52,10 +52,9 @@ func written(t testing.TB, p *Profile) string {
 func TestVersion1ProfileKeepsItsMeaning(t *testing.T) {
 	d := deployment(t, "llama-3.1-8b", "a100", 2)
 	model, _, _ := frozen(t).Time(d)
-	base, perToken := model.Decode(32)
 	mixed := Batch{Decodes: 32, DecodeContext: 40000}
 	mixed.AddPrefill(1000, 500)
-	for got, wantMillis := range map[Picos]float64{base + 40000*perToken: 8.906101, model.Prefill(mixed): 48.014210} {
+	for got, wantMillis := range map[Picos]float64{model.Decode(32).At(40000, 0): 8.906101, model.Prefill(mixed): 48.014210} {
 		if math.Abs(1000*got.Seconds()-wantMillis) > 1e-4 {
 			t.Errorf("got %g ms, want %g", 1000*got.Seconds(), wantMillis)
 		}

@@ -73,15 +73,14 @@ func (t Table) Prefill(b Batch) Picos {
 	if b.Decodes == 0 {
 		return assumed
 	}
-	base, perToken := t.Decode(b.Decodes)
-	empty, _ := t.Decode(1)
-	return max(assumed, t.prefill.at(b.PrefillTokens)+base+perToken*Picos(b.DecodeContext)-empty)
+	added := t.Decode(b.Decodes).At(b.DecodeContext, 0) - t.Decode(1).Base
+	return max(assumed, t.prefill.at(b.PrefillTokens)+added)
 }
 
 // Decode implements Model.
-func (t Table) Decode(sequences int64) (base, perToken Picos) {
-	perToken = Seconds(t.contextMicros / 1e6)
-	return t.decode.at(sequences) - perToken*Picos(measuredContext*sequences), perToken
+func (t Table) Decode(sequences int64) DecodeCost {
+	perToken := Seconds(t.contextMicros / 1e6)
+	return DecodeCost{Base: t.decode.at(sequences) - perToken*Picos(measuredContext*sequences), PerToken: perToken}
 }
 
 // Overhead implements Model. The measurements already include it.
@@ -101,8 +100,8 @@ func (r Reference) Prefill(b Batch) Picos {
 }
 
 // Decode implements Model.
-func (r Reference) Decode(sequences int64) (base, perToken Picos) {
-	return r.decodeByPrompt.at(sequences), 0
+func (r Reference) Decode(sequences int64) DecodeCost {
+	return DecodeCost{Base: r.decodeByPrompt.at(sequences)}
 }
 
 // curve is piecewise linear. Its knots double from first, and its outer segments extend without end.

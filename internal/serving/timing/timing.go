@@ -29,25 +29,54 @@ type Batch struct {
 	Prefills, PrefillTokens, PrefillContext int64
 	// AttentionPairs counts the pairs of query and key in those chunks.
 	AttentionPairs int64
-	// Decodes counts sequences that compute one token, and DecodeContext the tokens that they hold.
+	// Decodes counts the sequences that decode, whatever their drafts, and DecodeContext the tokens that they hold.
 	Decodes, DecodeContext int64
+
+	// KeyLimit is the most keys that a query reads in the layers that have a limit. Set it before AddPrefill.
+	KeyLimit int64
+	// These are the same sums in those layers, and 0 without a KeyLimit. A context counts as min(context, KeyLimit).
+	CappedPrefillContext, CappedPairs, CappedDecodeContext int64
+
+	// Everything above is the whole replica's, and its decodes are spread evenly over its data-parallel ranks.
+	// RankTokens is the prefill tokens of the busiest rank, and RankShare the largest share that any rank
+	// has of the prompts' attention work. With one rank they are PrefillTokens and 1.
+	RankTokens int64
+	RankShare  float64
 }
 
-// AddPrefill adds a chunk of a prompt that follows context tokens already computed.
+// AddPrefill adds a chunk of a prompt that follows context tokens already computed, as if there were one rank.
 func (b *Batch) AddPrefill(tokens, context int64) {
 	b.Prefills++
 	b.PrefillTokens += tokens
 	b.PrefillContext += context
 	b.AttentionPairs += tokens*context + tokens*tokens/2
+	b.RankTokens, b.RankShare = b.PrefillTokens, 1
+	if b.KeyLimit > 0 {
+		seen := min(context, b.KeyLimit)
+		rising := min(tokens, b.KeyLimit-seen)
+		b.CappedPrefillContext += seen
+		b.CappedPairs += rising*seen + rising*rising/2 + (tokens-rising)*b.KeyLimit
+	}
+}
+
+// DecodeCost is the time of a step of decodes alone. That it is linear in their context lets the
+// simulator jump over runs of such steps.
+type DecodeCost struct {
+	// PerToken is for each token of Batch.DecodeContext, and PerCappedToken for each of CappedDecodeContext.
+	Base, PerToken, PerCappedToken Picos
+}
+
+// At is the time of a step with that DecodeContext and CappedDecodeContext.
+func (c DecodeCost) At(context, capped int64) Picos {
+	return c.Base + c.PerToken*Picos(context) + c.PerCappedToken*Picos(capped)
 }
 
 // Model times the steps of one replica. Its methods are pure and safe for concurrent use.
 type Model interface {
 	// Prefill times a step with at least one prompt chunk, and any decodes beside it.
 	Prefill(b Batch) Picos
-	// Decode times a step of decodes alone, which lasts base + perToken × their context.
-	// That it is linear in the context lets the simulator jump over runs of such steps.
-	Decode(sequences int64) (base, perToken Picos)
+	// Decode times a step of decodes alone.
+	Decode(sequences int64) DecodeCost
 	// Overhead is the delay outside the engine that a request adds to each of its tokens.
 	Overhead(inputTokens int64) time.Duration
 }
@@ -72,9 +101,9 @@ type Scaled struct {
 func (s Scaled) Prefill(b Batch) Picos { return s.Model.Prefill(b).times(s.PrefillBy) }
 
 // Decode implements Model.
-func (s Scaled) Decode(sequences int64) (base, perToken Picos) {
-	base, perToken = s.Model.Decode(sequences)
-	return base.times(s.DecodeBy), perToken.times(s.DecodeBy)
+func (s Scaled) Decode(sequences int64) DecodeCost {
+	c := s.Model.Decode(sequences)
+	return DecodeCost{c.Base.times(s.DecodeBy), c.PerToken.times(s.DecodeBy), c.PerCappedToken.times(s.DecodeBy)}
 }
 
 func (p Picos) times(factor float64) Picos {

@@ -1,0 +1,121 @@
+package sim
+
+import (
+	"math"
+	"time"
+)
+
+// indefinitely is a number of steps: until something else ends the run.
+const indefinitely = math.MaxInt64
+
+// admit starts queued requests in order, if they were queued by the time visible. It returns the number
+// of decode steps after which it could start more, though nothing else has changed.
+func (c *continuous) admit(visible time.Duration) (retry int64) {
+	if c.queued.len() == 0 || c.full || c.running() >= c.maxRunning {
+		return indefinitely
+	}
+	if every := int64(c.config.AdmitEvery); every > 1 && c.decodes.sequences > 0 && c.sincePrefill%every != 0 {
+		return every - c.sincePrefill%every
+	}
+	c.plan.budget = c.promptBudget()
+	for c.queued.len() > 0 && c.running() < c.maxRunning {
+		r := c.queued.front()
+		rank, found := c.plan.rankFor(r)
+		if !found {
+			break
+		}
+		if r.queuedAt > visible {
+			return 1
+		}
+		if !c.tryToStart(r, rank) {
+			break
+		}
+		c.queued.pop()
+	}
+	return indefinitely
+}
+
+// promptBudget is what a rank's decodes leave of its budget. A prompt's rank is one with the fewest.
+func (c *continuous) promptBudget() int64 {
+	budget, decodes := int64(c.config.MaxNumBatchedTokens), c.decodes.sequences
+	if c.engine.prefillAlone {
+		return budget
+	}
+	if ranks := int64(len(c.plan.ranks)); ranks > 1 {
+		decodes /= ranks
+	}
+	return budget - decodes*(1+c.memory.drafts)
+}
+
+// besidePrompts is the tokens that each decode gains in the next step, if that has a prompt.
+func (c *continuous) besidePrompts() int64 {
+	if c.engine.prefillAlone {
+		return 0
+	}
+	return c.decodes.progress.tokens(1)
+}
+
+// tryToStart adds a prompt to the step. All of it must fit in memory, though blocks are taken a chunk at a time.
+func (c *continuous) tryToStart(r *request, rank int32) (started bool) {
+	m, tokens := &c.memory, r.input+r.generated
+	m.evict(c.besidePrompts())
+	match := m.cache.lookUp(r, rank)
+	if c.engine.avoidsChunks && c.plan.ranks[rank].tokens > 0 && tokens-match.tokens > c.plan.room(rank) {
+		return false
+	}
+	state := c.stateFor(m.length(r), min(tokens, m.chunk))
+	if !c.keepsPromises(state, match.inUse) || !c.hasRoom(c.wanted(r)+state.fixed+c.plan.owed-match.inUse) {
+		c.full = true
+		return false
+	}
+	if !r.preempted && !r.prefilled {
+		r.cached = int32(match.tokens)
+	}
+	r.prefillStart, r.memoryState = c.sim.now, state
+	r.computed = m.cache.claim(r, rank, match)
+	m.take(r.computed, state)
+	c.plan.turn = c.plan.after(rank)
+	c.prefilling = append(c.prefilling, r)
+	c.addChunk(r)
+	return true
+}
+
+// stateFor is the memory to set aside for a request that will reach that length.
+func (c *continuous) stateFor(length, chunk int64) memoryState {
+	state := memoryState{fixed: c.memory.fixed(length, chunk)}
+	if c.engine.guaranteesOutput {
+		state.promised = blocksFor(length)
+	}
+	return state
+}
+
+func (c *continuous) keepsPromises(state memoryState, shared int64) bool {
+	return !c.engine.guaranteesOutput || state.promised+state.fixed-shared <= c.memory.unpromised()
+}
+
+// wanted counts the growing blocks that a prompt is admitted with.
+func (c *continuous) wanted(r *request) int64 {
+	tokens := r.input + r.generated
+	if c.engine.estimatesOutput && !r.handsOff() {
+		tokens += min(r.output-r.generated, estimateTokens)
+	}
+	return blocksFor(tokens)
+}
+
+// hasRoom reports whether that many blocks are free of the decodes and of what they hold back.
+func (c *continuous) hasRoom(blocks int64) bool {
+	ahead := c.besidePrompts()
+	if !c.engine.estimatesOutput {
+		return c.memory.fits(ahead, blocks)
+	}
+	// The first is an upper bound that visits no sequence.
+	return c.memory.fits(ahead, blocks+c.share.heldBack(&c.decodes, MaxTokens)) ||
+		c.memory.fits(ahead, blocks+c.share.heldBack(&c.decodes, estimateTokens))
+}
+
+func (c *continuous) addChunk(r *request) {
+	tokens := c.plan.chunk(r)
+	c.plan.add(r, tokens)
+	c.memory.grow(r, tokens)
+	c.plan.owed += c.wanted(r) - blocksFor(r.computed)
+}
