@@ -28,6 +28,7 @@ func (l *loadStage) Plan(p *pipeline.Planner) {
 		p.Errorf("path", "%v", err)
 		return
 	}
+	pattern.Skip = p.IsOwnOutput
 	l.dir, l.pattern = dir, pattern
 	p.Files("path", func() ([]pipeline.Source, error) {
 		_, sources, err := l.list()
