@@ -5,7 +5,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/studyrunner/studyrunner/internal/format/results"
+	"github.com/studyrunner/studyrunner/internal/format/benchmarks"
 	"github.com/studyrunner/studyrunner/internal/format/settings"
 	"github.com/studyrunner/studyrunner/internal/format/tabular"
 )
@@ -19,7 +19,7 @@ func (p *Pattern) Files(dir string, options Options) ([]Match, error) {
 	}
 	var files []Match
 	for _, folder := range matches {
-		paths, err := results.TreeFiles(folder.Path, cmp.Or(options.Part, results.PartResults))
+		paths, err := benchmarks.TreeFiles(folder.Path, cmp.Or(options.Part, benchmarks.PartResults))
 		if err != nil {
 			return nil, err
 		}
@@ -45,7 +45,7 @@ func Labels(files []Match, options Options) []string {
 			labels[i] = string(captures) + " "
 		}
 		if named {
-			labels[i] += file.Name + " " + results.TreeLabel(file.Path)
+			labels[i] += file.Name + " " + benchmarks.TreeLabel(file.Path)
 		}
 	}
 	return labels
@@ -56,6 +56,6 @@ func holdsResults(path string, options Options) bool {
 	if err != nil { // loading will say why
 		return false
 	}
-	_, ok := results.Detect(f, true)
+	_, ok := benchmarks.Detect(f, true)
 	return ok
 }

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/base/parallel"
+	"github.com/studyrunner/studyrunner/internal/format/benchmarks"
 	"github.com/studyrunner/studyrunner/internal/format/cell"
 	"github.com/studyrunner/studyrunner/internal/format/chat"
-	"github.com/studyrunner/studyrunner/internal/format/results"
 	"github.com/studyrunner/studyrunner/internal/format/settings"
 	"github.com/studyrunner/studyrunner/internal/format/source"
 	"github.com/studyrunner/studyrunner/internal/format/tabular"
@@ -187,8 +187,8 @@ func loadFile(ctx context.Context, match Match, options Options, chatOptions cha
 			Columns: options.Columns, TimeUnit: options.timeUnit(), BlockTokens: options.BlockTokens,
 			Prompts: trace.Prompts(options.Prompts), DropBadRows: options.DropBadRows,
 		})
-	case slices.Contains(results.Formats(), file.format):
-		file.Table, file.Warnings, err = results.Read(ctx, f, file.format, results.Options{Detail: options.Detail, Name: match.Name, TimeUnit: options.timeUnit()})
+	case slices.Contains(benchmarks.Formats(), file.format):
+		file.Table, file.Warnings, err = benchmarks.Read(ctx, f, file.format, benchmarks.Options{Detail: options.Detail, Name: match.Name, TimeUnit: options.timeUnit()})
 		if err == nil {
 			err = file.rename(f.Path, options.Columns)
 		}
@@ -210,7 +210,7 @@ func loadFile(ctx context.Context, match Match, options Options, chatOptions cha
 func syntaxes() []string { return []string{"auto", "csv", "tsv", "json", "jsonl", "parquet"} }
 
 func detect(f *tabular.File, options Options) string {
-	if format, ok := results.Detect(f, options.Detail); ok && options.Columns["input_tokens"] == "" {
+	if format, ok := benchmarks.Detect(f, options.Detail); ok && options.Columns["input_tokens"] == "" {
 		return format
 	}
 	format, isTrace := trace.Detect(f, options.Columns)
@@ -239,7 +239,7 @@ func (o Options) tabular() tabular.Options {
 	}
 	options.IsHeader = func(f *tabular.File) bool {
 		_, isTrace := trace.Detect(f, nil)
-		_, isResults := results.Detect(f, false)
+		_, isResults := benchmarks.Detect(f, false)
 		return isTrace || isResults || len(o.Columns) > 0 && f.Has(slices.Collect(maps.Values(o.Columns))...)
 	}
 	return options
@@ -284,7 +284,7 @@ func (f *loadedFile) rename(path string, columns map[string]string) error {
 
 // addCaptures lets a capture replace a column of the same name, and says so if that changes a value.
 func (f *loadedFile) addCaptures(match Match) error {
-	isResults := slices.Contains(results.Formats(), f.format) // whose configs come from captures by design
+	isResults := slices.Contains(benchmarks.Formats(), f.format) // whose configs come from captures by design
 	for _, capture := range match.Captures {
 		if f.isTrace && slices.Contains([]string{"arrival_s", "input_tokens", "output_tokens"}, capture.Name) {
 			return fmt.Errorf("the capture {%s} would replace the trace's own column; give it another name", capture.Name)

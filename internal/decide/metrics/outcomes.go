@@ -50,12 +50,6 @@ func (s *Status) UnmarshalText(name []byte) error {
 	return nil
 }
 
-// Values of a results row's source column.
-const (
-	Simulated = "simulated"
-	Measured  = "measured"
-)
-
 // Latencies holds three figures per request, in milliseconds. NaN is no figure.
 type Latencies struct{ TTFT, TPOT, E2E []float64 }
 

@@ -39,13 +39,6 @@ func (o *Outcomes) measures() []measure {
 	return all
 }
 
-// Summarize adds the cells of [Outcomes.Figures] to a record.
-func (o *Outcomes) Summarize(row *table.Record) {
-	for _, cell := range o.Figures().Record() {
-		row.Set(cell.Name, cell.Value)
-	}
-}
-
 // Figures returns the run's counts, throughputs, means and percentiles.
 // Throughput runs from the first request due to the last token received. With
 // no requests, every figure but the counts is null.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 // Code names a sort of caveat. Programs go by it, since the wording can change.
@@ -68,6 +70,12 @@ func joinCaveats(caveats []Caveat) (texts, codes string) {
 		codes += string(caveat.Code)
 	}
 	return texts, codes
+}
+
+// CaveatCells gives those two columns.
+func CaveatCells(caveats []Caveat) table.Record {
+	texts, codes := joinCaveats(caveats)
+	return table.Record{{Name: CaveatColumn, Value: table.StringOrNull(texts)}, {Name: CaveatCodesColumn, Value: table.StringOrNull(codes)}}
 }
 
 // SplitCaveats reads the columns caveat and caveat_codes.

@@ -1,9 +1,10 @@
-package results
+package benchmarks
 
 import (
 	"cmp"
 	"slices"
-	"strings"
+
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -12,33 +13,34 @@ import (
 // row returns the run in the results shape. Our figures come from its requests
 // if the file has them all, and otherwise from the tool's report.
 func (r *run) row(format, file string, record int) table.Record {
-	origin := metrics.Measured
+	origin := results.Measured
 	if r.simulated {
-		origin = metrics.Simulated
+		origin = results.Simulated
 	}
 	p := &r.reported
 	row := make(table.Record, 0, 96)
 	row.Set("config", table.StringValue(r.config))
 	row.Set("model", table.StringOrNull(r.model))
-	row.Set("source", table.StringValue(origin))
+	row.Set(results.SourceColumn, table.StringValue(string(origin)))
 	row.Set("rate", p.rate.floatCell())
 	row.Set("concurrency", p.concurrency.intCell())
 	settingsAt := len(row)
 
 	fromRequests := r.hasEveryRequest()
+	var figures results.Figures
 	if fromRequests {
-		r.figuresFromRequests(&row)
+		figures = r.figuresFromRequests()
 	} else {
-		r.figuresFromReport(&row)
+		figures = r.figuresFromReport()
 	}
-	r.setCounts(&row)
-	row = append(row, r.extra...)
-	if row.Get("completed").Number() == 0 {
+	r.setRates(&figures)
+	row = slices.Concat(row, figures.Record(), r.extra)
+	if figures.Completed == results.Count(0) {
 		r.markSuspect("no request completed")
 	}
-	row.Set("successes_only", table.BoolValue(!fromRequests || !row.Get("failed").Valid))
-	row.Set("suspect", table.BoolValue(r.suspect))
-	row.Set("caveat", table.StringOrNull(strings.Join(r.caveats, "; ")))
+	row.Set("successes_only", table.BoolValue(!fromRequests || !figures.Failed.Known))
+	row.Set(results.SuspectColumn, table.BoolValue(r.suspect))
+	row = append(row, results.CaveatCells(r.caveats)...)
 	row.Set("format", table.StringValue(format))
 	row.Set("file", table.StringValue(file))
 	row.Set("record", table.IntValue(record))
@@ -54,46 +56,55 @@ func (r *run) row(format, file string, record int) table.Record {
 	return slices.Insert(row, settingsAt, settings...)
 }
 
-func (r *run) figuresFromRequests(row *table.Record) {
+func (r *run) figuresFromRequests() results.Figures {
 	counted := r.requests
 	if r.cutOff > 0 {
 		counted = slices.DeleteFunc(slices.Clone(counted), func(q request) bool { return q.status == metrics.Unfinished })
 	}
-	r.outcomes(counted).Summarize(row)
-	row.Set("requests", table.IntValue(len(r.requests)))
-	if !r.reported.failed.known && row.Get("failed").Int == 0 { // the tool lists successes only
-		row.Set("failed", table.NullOf(table.Int))
+	f := r.outcomes(counted).Figures()
+	f.Requests = results.Count(len(r.requests))
+	if !r.reported.failed.known && f.Failed.Value == 0 { // the tool lists successes only
+		f.Failed.Known = false
 	}
-	if r.reported.outputTokens.known || row.Get("completed").Int == 0 {
-		return
+	if !r.reported.outputTokens.known && f.Completed.Value > 0 {
+		f.OutputTokensPerS.Known = false
 	}
-	row.Set("output_tokens_per_s", table.NullOf(table.Float))
+	return f
 }
 
-func (r *run) figuresFromReport(row *table.Record) {
-	p := &r.reported
-	metrics.NewOutcomes(0).Summarize(row) // for the order of the columns
-	row.Set("requests", p.requests.intCell())
-	row.Set("completed", p.completed.intCell())
-	row.Set("failed", cmp.Or(p.requests.minus(p.completed).minus(num(r.cutOff)), p.failed).intCell())
-	row.Set("requests_per_s", p.requestsPerS.floatCell())
-	row.Set("output_tokens_per_s", p.tokensPerS.floatCell())
+func (n number) figure() results.Maybe[float64] { return results.Number(n.floatCell().Number()) }
 
-	// Tools write a zero where they had nothing to measure.
-	set := func(measure string, s spread) (hasZero bool) {
-		for i, statistic := range statistics() {
-			if s[i].known && s[i].value <= 0 {
-				s[i], hasZero = number{}, true
-			}
-			row.Set(measure+"_ms_"+statistic, s[i].floatCell())
+func (n number) count() results.Maybe[int64] {
+	cell := n.intCell()
+	return results.Maybe[int64]{Value: cell.Int, Known: cell.Valid}
+}
+
+// distribution leaves out zeros, which tools write where they had nothing to measure.
+func (s spread) distribution() (d results.Distribution, hasZero bool) {
+	for i := range s {
+		if s[i].known && s[i].value <= 0 {
+			s[i], hasZero = number{}, true
 		}
-		return hasZero
 	}
-	zeroTTFT, zeroE2E := set("ttft", p.ttft), set("e2e", p.endToEnd)
+	d.Mean = s[0].figure()
+	for i := range d.Percentiles {
+		d.Percentiles[i] = s[1+i].figure()
+	}
+	return d, hasZero
+}
+
+func (r *run) figuresFromReport() results.Figures {
+	p := &r.reported
+	f := results.Figures{
+		Requests: p.requests.count(), Completed: p.completed.count(),
+		Failed:       cmp.Or(p.requests.minus(p.completed).minus(num(r.cutOff)), p.failed).count(),
+		RequestsPerS: p.requestsPerS.figure(), OutputTokensPerS: p.tokensPerS.figure(),
+	}
+	var zeroTTFT, zeroE2E bool
+	f.TTFT, zeroTTFT = p.ttft.distribution()
+	f.E2E, zeroE2E = p.endToEnd.distribution()
 	if r.tpotIsOurs {
-		set("tpot", p.tpot)
-	} else {
-		set("tpot", spread{})
+		f.TPOT, _ = p.tpot.distribution()
 	}
 	switch {
 	case p.completed == num(0):
@@ -102,20 +113,21 @@ func (r *run) figuresFromReport(row *table.Record) {
 	case zeroTTFT || zeroE2E:
 		r.markSuspect("a latency of 0 is reported, which means that it was not measured")
 	}
-	if failed := row.Get("failed"); failed.Int > 0 {
-		r.caveat("the latencies leave out %d failed requests", failed.Int)
+	if f.Failed.Value > 0 {
+		r.caveat("the latencies leave out %d failed requests", f.Failed.Value)
 	}
 	r.warn("the latencies of an imported summary cover successful requests only")
+	return f
 }
 
-// setCounts derives what follows from the counts, however they were found.
-func (r *run) setCounts(row *table.Record) {
-	count := func(name string) number { return num(row.Get(name).Number()) }
-	row.Set("failure_rate", count("failed").per(count("requests")).floatCell())
+// setRates derives what follows from the counts, however they were found.
+func (r *run) setRates(f *results.Figures) {
+	count := func(n results.Maybe[int64]) number { return number{value: float64(n.Value), known: n.Known} }
+	f.FailureRate = count(f.Failed).per(count(f.Requests)).figure()
 	// Tools differ in how they average throughput, but agree on the run's length.
 	if p := &r.reported; p.durationS.value > 0 {
-		row.Set("requests_per_s", cmp.Or(count("completed").per(p.durationS), p.requestsPerS).floatCell())
-		row.Set("output_tokens_per_s", cmp.Or(p.outputTokens.per(p.durationS), p.tokensPerS).floatCell())
+		f.RequestsPerS = cmp.Or(count(f.Completed).per(p.durationS), p.requestsPerS).figure()
+		f.OutputTokensPerS = cmp.Or(p.outputTokens.per(p.durationS), p.tokensPerS).figure()
 	}
 }
 

@@ -1,4 +1,4 @@
-package results
+package benchmarks
 
 import (
 	"cmp"
@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 
 	"github.com/studyrunner/studyrunner/internal/base/stats"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
@@ -38,8 +39,8 @@ type run struct {
 	unloaded func(request) (ttftS, tpotS, e2eS float64)
 
 	suspect  bool
-	caveats  []string // on this run
-	warnings []string // on the tool or the file
+	caveats  []results.Caveat // on this run
+	warnings []string         // on the tool or the file
 }
 
 // A report holds a tool's own figures, with latencies in milliseconds.
@@ -98,8 +99,7 @@ func (r *run) add(q request) { r.requests = table.Push(r.requests, q) }
 
 // caveat notes what a reader of the run's figures should know.
 func (r *run) caveat(format string, args ...any) {
-	// A semicolon separates caveats.
-	r.caveats = append(r.caveats, strings.ReplaceAll(fmt.Sprintf(format, args...), "; ", ", "))
+	r.caveats = append(r.caveats, results.Caveatf(results.Imported, format, args...))
 }
 
 // markSuspect adds a caveat that keeps the run from being chosen.

@@ -1,11 +1,11 @@
-// Package results reads the reports of benchmark tools and simulators into the
+// Package benchmarks reads the reports of benchmark tools and simulators into the
 // results and outcomes shapes.
 //
 // Each tool has a file that turns its report into runs. A run keeps the tool's
 // own figures, which become the reported_* columns, apart from its requests;
 // row.go then derives our figures in one way for every tool. A figure that
 // cannot be had under our definitions is null. Start here, then read run.go.
-package results
+package benchmarks
 
 import (
 	"cmp"
