@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/studyrunner/studyrunner/pipeline/expr"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -149,3 +150,10 @@ func (e *Env) Progress(done, total int) {
 
 // Measurements is for Live stages.
 func (e *Env) Measurements() Measurements { return e.task.measurements() }
+
+// DigestFile is for a Live stage that learns only from its inputs which files it depends on. It returns a
+// digest of the content, which is remembered for a large file, and when the file was last written or moved.
+func (e *Env) DigestFile(path string) (digest string, changed time.Time, err error) {
+	sum, stamp, err := e.task.run.store.DigestFile(path)
+	return string(sum), stamp.Changed(), err
+}

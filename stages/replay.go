@@ -3,10 +3,15 @@ package stages
 import (
 	"cmp"
 	"context"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"github.com/studyrunner/studyrunner/internal/base/escape"
+	"github.com/studyrunner/studyrunner/internal/base/guard"
+	"github.com/studyrunner/studyrunner/internal/base/mask"
 	"github.com/studyrunner/studyrunner/internal/live/replay"
 	"github.com/studyrunner/studyrunner/pipeline"
 )
@@ -46,9 +51,15 @@ func (s *replayStage) Plan(p *pipeline.Planner) {
 
 func (s *replayStage) planServer(p *pipeline.Planner) {
 	p.Redact("url", replay.PublicURL(s.URL))
+	if _, query, _ := strings.Cut(s.ResetCache, "?"); len(mask.InEnvironment(strings.Split(query, "&"))) > 0 {
+		p.Redact("reset_cache", pipeline.Redacted(s.ResetCache))
+	}
+	for name, value := range replay.BodySecrets(s.ExtraBody) {
+		p.Redact(pipeline.Option("extra_body", name), pipeline.Redacted(value))
+	}
 	if s.Launch != nil {
 		p.Redact("launch/ready_url", replay.PublicURL(s.Launch.ReadyURL))
-		s.LaunchDir = p.Path("launch/dir")
+		s.planLaunch(p)
 		ready, err := replay.ServerOf(s.Launch.ReadyURL)
 		if err != nil {
 			p.Errorf("launch/ready_url", "%v", err)
@@ -75,6 +86,60 @@ func (s *replayStage) planServer(p *pipeline.Planner) {
 	}
 }
 
+func (s *replayStage) planLaunch(p *pipeline.Planner) {
+	s.LaunchDir = p.Path("launch/dir")
+	s.LaunchDirLabel = labelFromSpec(p, "launch/dir")
+	if s.LaunchDirLabel == "." {
+		s.LaunchDirLabel = ""
+	}
+	for i := range s.Launch.Files {
+		option := launchFileOption(i)
+		dir, written := p.PathParts(option)
+		label := labelFromSpec(p, option)
+		p.Files(option, func() ([]pipeline.Source, error) {
+			outputs := guard.NewOutputFilter(written)
+			return filesUnder(filepath.Join(dir, written), label, func(file string) bool {
+				name := filepath.Base(file)
+				return name == ".git" || name == "__pycache__" || outputs.Hides(file) || p.IsOwnOutput(file) || replay.IsMeasurement(file)
+			})
+		})
+	}
+	secrets := s.CommandSecrets()
+	for i, arg := range s.Launch.Command {
+		public := escape.Credentials(arg.String()) // the pipeline sees to URLs
+		if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(public, secret) }) {
+			p.Redact(pipeline.Option("launch", "command", strconv.Itoa(i)), pipeline.Redacted(arg.String()))
+		}
+	}
+}
+
+func launchFileOption(i int) string { return pipeline.Option("launch", "files", strconv.Itoa(i)) }
+
+// labelFromSpec returns a relative path in an option as seen from the spec, wherever the runner was started.
+func labelFromSpec(p *pipeline.Planner, option string) string {
+	dir, written := p.PathParts(option)
+	spec, _ := filepath.Abs(p.Folder("launch"))
+	path, _ := filepath.Abs(filepath.Join(dir, written))
+	label, err := filepath.Rel(spec, path)
+	if err != nil || filepath.IsAbs(written) {
+		return written
+	}
+	return filepath.ToSlash(label)
+}
+
+// launchFiles returns the files of launch.files.
+func (s *replayStage) launchFiles(env *pipeline.Env) (files []replay.File) {
+	if s.Launch == nil {
+		return nil
+	}
+	for i := range s.Launch.Files {
+		for _, source := range env.Sources(launchFileOption(i)) {
+			files = append(files, replay.File(source))
+		}
+	}
+	return files
+}
+
 // variables returns the environment variables that hold secrets, by the option that names them.
 func (s *replayStage) variables() map[string]string {
 	names := map[string]string{}
@@ -95,6 +160,7 @@ func (s *replayStage) Run(ctx context.Context, env *pipeline.Env) error {
 	campaign, err := replay.NewCampaign(&s.Options, replay.Inputs{
 		Trace: env.Input("input"), Configs: env.Input("configs"), Prediction: env.Input("prediction"),
 		Params: env.Params(), Storage: replay.Storage(env.Measurements()), Logf: env.Logf,
+		Files: s.launchFiles(env), Digest: env.DigestFile,
 	})
 	if err != nil {
 		return blameOption(env, err)

@@ -17,8 +17,11 @@ var (
 // IsCredential reports whether a variable looks like one, as HF_TOKEN and OPENAI_API_KEY do. A path
 // or a tokenizer's special token does not.
 func IsCredential(name, value string) bool {
-	return len(value) >= MinLength && !strings.ContainsAny(value[:1], "/<[") && credentialName().MatchString(name)
+	return len(value) >= MinLength && !strings.ContainsAny(value[:1], "/<[") && IsCredentialName(name)
 }
+
+// IsCredentialName is IsCredential for any value.
+func IsCredentialName(name string) bool { return credentialName().MatchString(name) }
 
 // InEnvironment returns the secrets among NAME=value pairs: credentials, and those of [InURLs].
 func InEnvironment(env []string) []string {

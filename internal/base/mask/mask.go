@@ -33,12 +33,7 @@ type Writer struct {
 func NewWriter(out io.Writer, secrets []string) *Writer {
 	var forms []string
 	for _, secret := range secrets {
-		forms = append(forms, secret)
-		if trimmed := strings.TrimSpace(secret); len(trimmed) >= MinLength {
-			quoted, _ := json.Marshal(trimmed) // text always encodes
-			forms = append(forms, trimmed, url.QueryEscape(trimmed), string(quoted[1:len(quoted)-1]))
-			forms = append(forms, base64.RawStdEncoding.EncodeToString([]byte(trimmed[:len(trimmed)/3*3])))
-		}
+		forms = append(forms, Spellings(secret)...)
 	}
 	slices.Sort(forms)
 	w := &Writer{out: out}
@@ -48,6 +43,17 @@ func NewWriter(out io.Writer, secrets []string) *Writer {
 		}
 	}
 	return w
+}
+
+// Spellings returns a secret and, unless it is short, its forms in a URL, in JSON and in base64.
+func Spellings(secret string) []string {
+	trimmed := strings.TrimSpace(secret)
+	if len(trimmed) < MinLength {
+		return []string{secret}
+	}
+	quoted, _ := json.Marshal(trimmed) // text always encodes
+	encoded := base64.RawStdEncoding.EncodeToString([]byte(trimmed[:len(trimmed)/3*3]))
+	return []string{secret, trimmed, url.QueryEscape(trimmed), string(quoted[1 : len(quoted)-1]), encoded}
 }
 
 func (w *Writer) Write(p []byte) (int, error) {

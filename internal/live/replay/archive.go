@@ -1,21 +1,21 @@
 package replay
 
 import (
-	"bufio"
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"iter"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -24,11 +24,13 @@ import (
 )
 
 // FormatVersion is the version of the measurement files that this build writes. It reads every earlier one.
-// Format 2 differs from 1 in its subject's config, which no longer has the defaults.
+// Format 2 differs from 1 in its subject's config, which no longer has the defaults, and in having an [Origin].
 const FormatVersion = 2
 
 const (
 	measurementSuffix = ".jsonl.gz"
+	// adoptedName is the file that gives an origin to those of a folder's measurements that have none.
+	adoptedName = "format-1-origin.json"
 	// nameDate sorts as time does, and is a valid file name on Windows.
 	nameDate = "20060102T150405.000000Z"
 	// maxFolderName leaves room for a digest within any file system's limit.
@@ -47,6 +49,10 @@ type Subject struct {
 	Pacing  Pacing                     `json:"pacing"`
 	Command []string                   `json:"command,omitempty"`
 	Config  map[string]string          `json:"config,omitempty"`
+	// Present is stored with each measurement, and compared in place of being part of the folder's name.
+	Present Present `json:"-"`
+	// Secrets are left out of what is written down.
+	Secrets []string `json:"-"`
 }
 
 // Digest tells servers apart. One that the study does not launch is known by its
@@ -68,39 +74,41 @@ func (s Subject) label(load *Load) string {
 	return fmt.Sprintf("%s-%.8x", load.digest, sha256.Sum256(text))
 }
 
-// public returns the subject as it is written down, without the credentials of URLs in its command.
+// public returns the subject as it is written down, without the credentials in its command and body.
 func (s Subject) public() Subject {
 	s.Command = slices.Clone(s.Command)
 	for i, arg := range s.Command {
+		for _, secret := range s.Secrets {
+			arg = strings.ReplaceAll(arg, secret, hidden)
+		}
 		s.Command[i] = escape.Credentials(arg)
 	}
+	s.Body = maps.Clone(s.Body)
+	for name := range BodySecrets(s.Body) {
+		s.Body[name] = json.RawMessage(strconv.Quote(hidden))
+	}
 	return s
-}
-
-// head is the first line of a measurement file. Each further line is a Request.
-type head struct {
-	Version int     `json:"version"`
-	Subject Subject `json:"subject"`
-	Offered int     `json:"offered"`
-	Recording
 }
 
 // Archive is the measurements of one subject: a folder with a file for each
 // probe, named SERIES_DATE_LABEL_RANDOM. Files are added whole and never changed,
 // so any number of runs may share it. Measuring afresh opens a new series, and
-// only the latest is reused, so that no search mixes two states of a server.
+// only the latest of the present origin is reused, so that no search mixes two states of a server.
 type Archive struct {
 	dir     string
 	subject Subject
 	// version is the format of the files that it adds: that in which its subject is worded.
 	version int
 	series  int
-	unused  []entry // of the current series, oldest first
+	// lastSeries is the highest in the folder, of any origin.
+	lastSeries int
+	unused     []entry // of the current series, oldest first
 }
 
 type entry struct {
 	series            int
 	name, date, label string
+	origin            *Origin // nil if none was recorded or adopted
 }
 
 // SameConfig reports whether the config of a stored subject, in that format version, is the one to be measured.
@@ -146,27 +154,13 @@ func heads(dir string) iter.Seq[head] {
 	}
 }
 
-func readHead(path string) (h head, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return h, err
-	}
-	defer file.Close()
-	text, err := gzip.NewReader(file)
-	if err != nil {
-		return h, err
-	}
-	err = json.NewDecoder(io.LimitReader(text, MaxEventBytes)).Decode(&h)
-	return h, err
-}
-
 func parseEntry(name string) (entry, bool) {
 	parts := strings.Split(name, "_")
 	series, err := strconv.Atoi(parts[0])
 	if err != nil || len(parts) != 4 || !strings.HasSuffix(name, measurementSuffix) {
 		return entry{}, false
 	}
-	return entry{series, name, parts[1], parts[2]}, true
+	return entry{series: series, name: name, date: parts[1], label: parts[2]}, true
 }
 
 // config is the part of the label that names the config, if any.
@@ -180,7 +174,7 @@ func (a *Archive) isOfConfig(e entry) bool {
 }
 
 func listArchive(stageDir string, subject Subject, version int) (*Archive, error) {
-	a := &Archive{dir: filepath.Join(stageDir, subject.Digest()), subject: subject, version: version, series: 1}
+	a := &Archive{dir: filepath.Join(stageDir, subject.Digest()), subject: subject, version: version}
 	files, err := os.ReadDir(a.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -188,12 +182,82 @@ func listArchive(stageDir string, subject Subject, version int) (*Archive, error
 	for _, file := range files {
 		if e, ok := parseEntry(file.Name()); ok {
 			a.unused = append(a.unused, e)
-			a.series = max(a.series, e.series)
+			a.lastSeries = max(a.lastSeries, e.series)
 		}
 	}
+	if err := a.readOrigins(); err != nil {
+		return nil, err
+	}
+	a.unused = slices.DeleteFunc(a.unused, func(e entry) bool {
+		if e.origin == nil {
+			return e.series < a.lastSeries
+		}
+		return !a.subject.Present.matches(e.origin)
+	})
+	slices.SortFunc(a.unused, func(x, y entry) int { return cmp.Or(x.series-y.series, cmp.Compare(x.date, y.date)) })
+	a.series = a.lastSeries + 1
+	if len(a.unused) > 0 {
+		a.series = a.unused[len(a.unused)-1].series
+	}
 	a.unused = slices.DeleteFunc(a.unused, func(e entry) bool { return e.series < a.series })
-	slices.SortFunc(a.unused, func(x, y entry) int { return cmp.Compare(x.date, y.date) })
 	return a, nil
+}
+
+func (a *Archive) readOrigins() error {
+	var adopted *Origin
+	path := filepath.Join(a.dir, adoptedName)
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, &adopted)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s is damaged (%w); move it away", path, err)
+	}
+	for i := range a.unused {
+		e := &a.unused[i]
+		h, err := readHead(filepath.Join(a.dir, e.name))
+		e.origin = cmp.Or(h.Origin, adopted)
+		if err != nil { // kept, so that reading it reports the damage
+			e.origin = &a.subject.Present.Origin
+		} else if e.origin != nil {
+			a.subject.Present.ignore(e.origin.Created)
+		}
+	}
+	return nil
+}
+
+// Adopt gives the present origin to measurements that recorded none, so that any later change shows. Unless
+// the user vouches for them, the files must be known not to have changed since.
+func (a *Archive) Adopt(vouched bool) error {
+	i := slices.IndexFunc(a.unused, func(e entry) bool { return e.origin == nil })
+	if i < 0 {
+		return nil
+	}
+	present := &a.subject.Present
+	date, _ := time.Parse(nameDate, a.unused[i].date) // with no date, every file is in doubt
+	if doubts := present.doubts(date); len(doubts) > 0 && !vouched {
+		return fmt.Errorf("the measurement of %s does not record %s, which may have changed since: "+
+			"pass --reuse once if the server is the same, or --force to measure again", date.Format(time.RFC3339), strings.Join(doubts, ", "))
+	}
+	text, _ := json.Marshal(present.Origin) // strings always encode
+	if string(text) == "{}" {
+		return nil
+	}
+	return atomicfile.WriteBytes(filepath.Join(a.dir, adoptedName), append(text, '\n'))
+}
+
+// Unchecked returns the files that the reusable measurements depend on, but that this machine lacks.
+func (a *Archive) Unchecked() []string {
+	if len(a.unused) == 0 || a.unused[0].origin == nil {
+		return nil
+	}
+	return a.subject.Present.lacks(a.unused[0].origin)
+}
+
+// IsMeasurement reports whether a file is one that an archive keeps.
+func IsMeasurement(path string) bool {
+	_, ok := parseEntry(filepath.Base(path))
+	return ok || filepath.Base(path) == adoptedName
 }
 
 // folderName keeps a plain name, and makes any other safe but still distinct.
@@ -221,7 +285,7 @@ func (a *Archive) Latest() (*Recording, error) {
 // StartOver opens a new series, in which nothing is stored yet.
 func (a *Archive) StartOver() {
 	if len(a.unused) > 0 {
-		a.series, a.unused = a.series+1, nil
+		a.series, a.unused = a.lastSeries+1, nil
 	}
 }
 
@@ -263,10 +327,11 @@ func (a *Archive) prepare() error {
 
 func (a *Archive) add(load *Load, recording *Recording) error {
 	name := fmt.Sprintf("%d_%s_%s_%.6s%s", a.series, recording.Date.Format(nameDate), a.subject.label(load), rand.Text(), measurementSuffix)
+	a.subject.Present.noteCreated()
 	return atomicfile.Write(filepath.Join(a.dir, name), func(file *os.File) error {
 		packed := gzip.NewWriter(file)
 		lines := json.NewEncoder(packed)
-		err := lines.Encode(head{a.version, a.subject.public(), len(recording.Requests), *recording})
+		err := lines.Encode(head{a.version, a.subject.public(), &a.subject.Present.Origin, len(recording.Requests), *recording})
 		for i := 0; err == nil && i < len(recording.Requests); i++ {
 			err = lines.Encode(&recording.Requests[i])
 		}
@@ -275,47 +340,4 @@ func (a *Archive) add(load *Load, recording *Recording) error {
 		}
 		return file.Sync() // a measurement cannot be computed again
 	})
-}
-
-// ReadRecording reads a measurement file.
-func ReadRecording(path string) (*Recording, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	recording, version, err := decodeRecording(file)
-	switch {
-	case version > FormatVersion:
-		return nil, fmt.Errorf("%s has measurement format %d, but this runner reads only up to %d: use a newer runner", path, version, FormatVersion)
-	case err != nil:
-		return nil, fmt.Errorf("%s is damaged (%w); move it away to measure again", path, err)
-	}
-	return recording, nil
-}
-
-func decodeRecording(packed io.Reader) (*Recording, int, error) {
-	text, err := gzip.NewReader(packed)
-	if err != nil {
-		return nil, 0, err
-	}
-	lines := bufio.NewScanner(text)
-	lines.Buffer(nil, MaxEventBytes)
-	lines.Scan()
-	// A field of the wrong type does not keep the others from being read, so a newer version shows.
-	var h head
-	if err := cmp.Or(lines.Err(), json.Unmarshal(lines.Bytes(), &h)); err != nil || h.Version > FormatVersion {
-		return nil, h.Version, err
-	}
-	for len(h.Requests) <= min(h.Offered, MaxRequests) && lines.Scan() {
-		q := unsent()
-		if err := json.Unmarshal(lines.Bytes(), &q); err != nil {
-			return nil, h.Version, cmp.Or(lines.Err(), err)
-		}
-		h.Requests = append(h.Requests, q)
-	}
-	if lines.Err() == nil && (len(h.Requests) != h.Offered || h.Offered == 0 || h.Offered > h.Planned || !h.Stopped && h.Offered < h.Planned) {
-		return nil, h.Version, fmt.Errorf("it has %d requests, not %d", len(h.Requests), h.Offered)
-	}
-	return &h.Recording, h.Version, lines.Err()
 }

@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
@@ -73,12 +74,22 @@ func (r Rules) Assess(row results.Row, load *Load, recording *Recording) (*Asses
 
 	sums := sumUp(load, offered, requestsOf(a.requests))
 	flaw := sums.flaw(r.MaxLag)
+	if flaw == "" && !verdict.Meets && r.SLO.Given() {
+		flaw = sums.excess()
+	}
 	if flaw == "" && !verdict.Meets && doom == "" && sums.lagP99Ms > negligibleLagMs {
 		flaw, err = r.blameLag(row, load, a.requests, sums.lagP99Ms)
 		if err != nil {
 			return nil, err
 		}
 	}
+	if flaw == "" && verdict.Meets {
+		flaw, err = r.blameTiming(row, load, a.requests, recording, sums.buffered)
+		if err != nil {
+			return nil, err
+		}
+	}
+	a.dropUnknownTPOTs()
 	if flaw != "" {
 		a.Verdict, a.Provisional = results.Invalid, false
 		r.Judge.Reject(&a.Row, "invalid: "+flaw)
@@ -86,6 +97,19 @@ func (r Rules) Assess(row results.Row, load *Load, recording *Recording) (*Asses
 	}
 	r.describe(a, verdict.Met, recording, sums)
 	return a, nil
+}
+
+// dropUnknownTPOTs leaves out of the figures the TPOT of replies that were buffered or whose tokens nobody counted.
+func (a *Assessment) dropUnknownTPOTs() {
+	dropped := false
+	for i, q := range a.requests {
+		if q.buffered() || q.Estimated && float64(q.OutputTokens) < deliveredShare*float64(a.load.outputTokens[i]) {
+			a.outcomes.TPOT[i], dropped = math.NaN(), true
+		}
+	}
+	if dropped {
+		a.Row.Figures = a.outcomes.Figures()
+	}
 }
 
 // outcomes returns n outcomes, of which the first are the given requests.
@@ -144,14 +168,14 @@ func (r Rules) describe(a *Assessment, met int, recording *Recording, s sums) {
 	if s.short > 0 && a.Verdict != results.Invalid {
 		warnf("%d replies were shorter than asked", s.short)
 	}
-	if s.long > 0 {
-		warnf("%d replies were longer than asked, so the workload was heavier than the trace's", s.long)
+	if excess := s.excess(); excess != "" && a.Verdict != results.Invalid {
+		warnf("%s", excess)
 	}
-	if deliveredShare*float64(s.deliveredIn) > float64(s.askedIn) {
-		warnf("the prompts were longer than the trace's: the server counted %d tokens for %d", s.deliveredIn, s.askedIn)
+	if s.buffered > 0 && a.Verdict != results.Invalid {
+		warnf("the tokens of %d replies came all at once, as through a proxy that buffers, so they have no TPOT", s.buffered)
 	}
 	if s.estimated > 0 {
-		warnf("%d replies came without usage, so their token counts and TPOT are estimated from chunks", s.estimated)
+		warnf("%d replies came without usage, so each of their chunks is counted as a token", s.estimated)
 	}
 }
 

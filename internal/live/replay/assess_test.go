@@ -74,7 +74,7 @@ func TestAPassOnFewRequestsSaysSo(t *testing.T) {
 		few := r.probe(steady(20, ms, 8, 5))
 		expect(t, few.Row, "verdict=pass", "established=false", "attainment_low=0.860891", "attainment_high=1", "failed=0")
 		expectWarning(t, few, "too few requests")
-		if enough := r.probe(steady(59, ms, 8, 5)); !enough.Row.Measurement.Interval.Established.Value || len(enough.Warnings) > 0 {
+		if enough := r.probe(steady(59, ms, 8, 1)); !enough.Row.Measurement.Interval.Established.Value || len(enough.Warnings) > 0 {
 			t.Errorf("59 passes gave %q", enough.Warnings)
 		}
 		if _, err := r.try(steady(0, 0, 8, 5)); !errors.Is(err, metrics.ErrNothingOffered) {
@@ -172,12 +172,85 @@ func TestConvergedStopsOnlyOnAClearAndSteadyPrefix(t *testing.T) {
 	}
 }
 
-func TestWithoutUsageAReplyMustBeLongEnoughForItsTokens(t *testing.T) {
-	for text, want := range map[string]string{"abc": "verdict=invalid", strings.Repeat("abc ", 100): "verdict=pass"} {
+func TestSeveralTokensAChunkWithoutUsageAreInvalid(t *testing.T) {
+	for _, certain := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, func(c *call) { c.send(0, `{"choices":[{"text":"`+text+`"}]}`, last, done) })
-			r.require("ttft_ms < 100")
-			expect(t, r.probe(steady(1, 0, 8, 100)).Row, want, "tokens_estimated=true")
+			five := `{"choices":[{"text":"a b c d e"}]}`
+			r := newRig(t, paced(50*ms, times(9, five), []string{last}))
+			r.require("tpot_ms <= 20")
+			r.rules.Certain = certain
+			expect(t, r.probe(steady(20, time.Second, 8, 50)).Row, "verdict=invalid", "reason=no usage*", "tpot_ms_p50=")
+		})
+	}
+}
+
+// The server takes 40 ms for each of 50 tokens, and a proxy holds some back.
+func TestBufferedRepliesPassOnlyIfTheirSlowestPaceWould(t *testing.T) {
+	for name, answer := range map[string]func(*call){
+		"one chunk":      after(2 * time.Second),
+		"a late finish":  paced(ms, times(1999, ""), []string{token, `{"choices":[{"text":"","finish_reason":"length"}]}`, usage(50)}),
+		"chunks at once": func(c *call) { c.send(2*time.Second, append(times(49, token), last, usage(50), done)...) },
+		"the first 40": func(c *call) {
+			c.send(1600*ms, times(40, token)...)
+			c.send(2*time.Second, append(times(9, token), last, usage(50), done)...)
+		},
+	} {
+		for condition, want := range map[string]string{"tpot_ms <= 20": "invalid", "tpot_ms <= 50": "pass", "ttft_ms <= 500": "fail"} {
+			t.Run(name+"/"+condition, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					r := newRig(t, answer)
+					r.require(condition)
+					a := r.probe(steady(1, 0, 8, 50))
+					expect(t, a.Row, "verdict="+want, "tpot_ms_p50=")
+					expectWarning(t, a, "all at once")
+				})
+			})
+		}
+	}
+}
+
+func TestAHeavierWorkloadCannotFail(t *testing.T) {
+	for _, counts := range []string{usage(50), `{"usage":{"prompt_tokens":80,"completion_tokens":5}}`} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, paced(100*ms, []string{token, last, counts}))
+			r.require("e2e_ms <= 150")
+			expect(t, r.probe(steady(1, 0, 8, 5)).Row, "verdict=invalid", "reason=longer than*")
+		})
+	}
+}
+
+func TestARefusalUnderStatus200IsAMistakenSetup(t *testing.T) {
+	for _, event := range []string{
+		`{"error":{"message":"Input validation error: too long","http_status_code":422}}`,
+		`{"error":{"message":"too long","type":"BadRequestError","code":400}}`,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			_, err := newRig(t, func(c *call) { c.send(0, event, done) }).try(steady(20, time.Second, 8, 5))
+			if _, ok := errors.AsType[*replay.Unavailable](err); !ok || !strings.Contains(err.Error(), "too long") {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestRequestsAreRewordedForAServerThatTakesNone(t *testing.T) {
+	for disliked, code := range map[string]int{`"min_tokens"`: 500, `"max_tokens"`: 400, `"prompt":[1`: 400} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, func(c *call) {
+				if body := string(c.body); strings.Contains(body, disliked) || !strings.Contains(body, `"max_`) {
+					http.Error(c.w, "no", code)
+				} else {
+					c.send(ms, last, usage(5), done)
+				}
+			})
+			r.require("ttft_ms <= 500")
+			r.rules.Certain = true
+			root := t.TempDir()
+			r.Archive = openArchive(t, root)
+			expect(t, r.probe(steady(20, time.Second, 8, 5)).Row, "verdict=pass", "completed=20")
+			if files := measurementsIn(t, root); len(files) != 1 {
+				t.Errorf("stored %q", files)
+			}
 		})
 	}
 }

@@ -24,7 +24,10 @@ type Inputs struct {
 	Trace, Configs, Prediction *table.Table
 	Params                     expr.Params
 	Storage                    Storage
-	Logf                       func(format string, args ...any)
+	// Files are those of launch.files.
+	Files  []File
+	Digest FileDigester
+	Logf   func(format string, args ...any)
 }
 
 // Campaign is an experiment for each of a stage's candidates.
@@ -128,7 +131,7 @@ func (c *Campaign) prepareLaunch(p *plan) (err error) {
 		}
 		return filled
 	}
-	launch := &Launch{Dir: o.LaunchDir, Patience: metrics.FromSeconds(o.Launch.TimeoutS)}
+	launch := &Launch{Dir: o.LaunchDir, DirLabel: o.LaunchDirLabel, Files: c.inputs.Files, Patience: metrics.FromSeconds(o.Launch.TimeoutS)}
 	for _, arg := range o.Launch.Command {
 		launch.Command = append(launch.Command, fill("launch/command", arg.String()))
 	}
@@ -137,6 +140,7 @@ func (c *Campaign) prepareLaunch(p *plan) (err error) {
 	target.Model = fill("model", o.Model)
 	p.session.Launch = launch
 	p.subject.Command, p.subject.URL, p.subject.Model = launch.Command, PublicURL(target.URL), target.Model
+	p.subject.Present.Query, p.subject.Secrets = queryDigest(target.URL), o.CommandSecrets()
 
 	replicas := candidate.Config.Get("replicas").Number()
 	if replicas > 1 && !slices.ContainsFunc(o.Launch.Command, func(arg table.Value) bool {
@@ -216,6 +220,11 @@ func (c *Campaign) prediction(candidate Candidate) Candidate {
 // Measure runs one candidate's experiment, on stored measurements where those may stand.
 func (c *Campaign) Measure(ctx context.Context, i int) (found *Findings, err error) {
 	p, kept := c.plans[i], c.inputs.Storage
+	if p.session.Launch != nil {
+		if err := p.subject.Present.inspect(p.session.Launch, c.inputs.Digest); err != nil {
+			return nil, err
+		}
+	}
 	p.session.Archive, err = OpenArchive(kept.Dir, kept.Study, kept.Stage, p.subject, p.candidate.wasStoredAs)
 	if err != nil {
 		return nil, err
@@ -223,10 +232,17 @@ func (c *Campaign) Measure(ctx context.Context, i int) (found *Findings, err err
 	if !c.options.reuses(kept) {
 		p.session.Archive.StartOver()
 	}
+	if err := p.session.Archive.Adopt(kept.Reuse); err != nil {
+		return nil, fmt.Errorf("%s: %w", p.candidate.Name(), err)
+	}
+	unchecked := p.session.Archive.Unchecked()
 	defer p.session.Close()
 	found, err = p.experiment.Run(ctx, p.session)
 	if err != nil && c.options.Launch != nil {
 		return nil, fmt.Errorf("%s: %w", p.candidate.Name(), err)
+	}
+	if err == nil && len(unchecked) > 0 {
+		found.Warnings = append(found.Warnings, fmt.Sprintf("it was measured with %s, which this machine does not have to compare", strings.Join(unchecked, ", ")))
 	}
 	return found, err
 }

@@ -103,6 +103,7 @@ type Client struct {
 	secrets  Secrets
 	fields   []byte // the part of a body that every request shares
 	ruler    ruler
+	dialect  dialect
 	// A request written to a connection that the server is closing would fail, or
 	// have to be sent twice. llama.cpp promises to keep a connection and then closes
 	// it after each stream, so connections are reused only once another kind of

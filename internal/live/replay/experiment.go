@@ -42,7 +42,7 @@ func (e *Experiment) Run(ctx context.Context, session *Session) (*Findings, erro
 		err = run.peak(ctx)
 	}
 	if down, ok := errors.AsType[*Unavailable](err); ok && session.Launch != nil {
-		return e.unmeasured(down.Reason), nil
+		return e.unmeasured(down), nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -177,13 +177,20 @@ func (e *Experiment) requests(a *Assessment, probe table.Record) (*table.Table, 
 }
 
 // unmeasured returns the findings for a server on which every request would have failed.
-func (e *Experiment) unmeasured(reason string) *Findings {
+func (e *Experiment) unmeasured(down *Unavailable) *Findings {
 	row := e.Row
 	row.Figures = metrics.NewOutcomes(e.Trace.Len()).Figures()
 	row.Verdict, row.Measurement = results.Fail, &results.Measurement{}
-	e.Rules.Judge.Reject(&row, reason)
+	if down.Mistaken {
+		row.Verdict, row.Measurement.Suspect = results.Invalid, results.Flag(true)
+		row.Doubt(results.Caveatf(results.InvalidProbe, "its probe is invalid"))
+	}
+	e.Rules.Judge.Reject(&row, down.Reason)
 	if e.Search != nil {
 		row.Peak = &results.Peak{}
+		if down.Mistaken {
+			row.Peak.Finding = results.Inconclusive
+		}
 	}
-	return &Findings{Row: row.Record(), Summary: "could not be measured", Warnings: []string{reason}}
+	return &Findings{Row: row.Record(), Summary: "could not be measured", Warnings: []string{down.Reason}}
 }

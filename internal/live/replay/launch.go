@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,27 +23,35 @@ const (
 	// readyPatience bounds one readiness request. SGLang generates a token to answer it.
 	readyPatience = 30 * time.Second
 	// stopGrace lets a server free its GPUs before it is killed. Ctrl-C cuts it short.
-	stopGrace    = 15 * time.Second
-	logTailLines = 20
+	stopGrace = 15 * time.Second
+	// logPatience bounds the wait for a stopped server's output, which a process that left its group may hold open.
+	logPatience = 100 * time.Millisecond
 )
 
 // Launch says how to start a server. Its texts may hold {port} and {runner}.
 type Launch struct {
-	Command  []string
-	Dir      string
+	Command []string
+	// Dir is where it runs, and DirLabel is [Origin.Dir].
+	Dir, DirLabel string
+	// Files are those that the spec declares.
+	Files    []File
 	ReadyURL string
 	// Patience is how long the server may take to become ready.
 	Patience time.Duration
 }
 
 // Unavailable is the error of a server that could not be measured at all.
-type Unavailable struct{ Reason string }
+type Unavailable struct {
+	Reason string
+	// Mistaken says that the server is healthy, so that the requests are at fault.
+	Mistaken bool
+}
 
 func (u *Unavailable) Error() string { return u.Reason }
 
 // server is a launched server's process group.
 type server struct {
-	log    string
+	log    logTail
 	ready  *url.URL
 	stop   context.CancelFunc
 	exited chan struct{}
@@ -86,24 +94,36 @@ func (l *Launch) start(ctx context.Context, client *Client, cells table.Record) 
 	if err != nil {
 		return nil, fmt.Errorf("ready_url is %w", err)
 	}
-	client.secrets = SecretsOf(client.target, address)
+	client.secrets = SecretsOf(client.target, append(args, address)...)
+	client.secrets.addEnvironment(os.Environ())
 	err = client.ping(ctx, ready)
 	if _, refused := errors.AsType[*statusError](err); refused || err == nil {
 		return nil, fmt.Errorf("a server already answers at %s, and would be measured in the candidate's place: stop it, or use {port}", ready.Host)
 	}
 
-	// The log may quote the key, so it is private and does not outlive the server.
-	log, err := os.CreateTemp("", "studyrunner-server-*.log")
+	// With a pipe of our own, Run returns as soon as the command ends, whatever its children do.
+	output, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	s := &server{log: log.Name(), ready: ready, exited: make(chan struct{})}
+	s := &server{ready: ready, exited: make(chan struct{})}
 	var running context.Context
 	running, s.stop = context.WithCancel(ctx)
+	copied := make(chan struct{})
+	s.group.Go(func() error {
+		defer close(copied)
+		_, err := io.Copy(&s.log, output)
+		return err
+	})
 	s.group.Go(func() error {
 		defer close(s.exited)
-		s.exit = proc.Command{Args: args, Dir: l.Dir, Output: log, Grace: stopGrace, Hurry: ctx.Done()}.Run(running)
-		return log.Close()
+		s.exit = proc.Command{Args: args, Dir: l.Dir, Output: input, Grace: stopGrace, Hurry: ctx.Done()}.Run(running)
+		err := input.Close()
+		select {
+		case <-copied:
+		case <-time.After(logPatience):
+		}
+		return errors.Join(err, output.Close())
 	})
 	if err := l.await(ctx, s, client); err != nil {
 		s.close()
@@ -163,16 +183,16 @@ func (s *server) fate() string {
 	}
 }
 
-func (s *server) unavailable(client *Client, why string) error {
-	if tail := proc.Tail(s.log, logTailLines); tail != "" {
+func (s *server) unavailable(client *Client, why string) *Unavailable {
+	why = client.secrets.Hide(why)
+	if tail := s.log.lastLines(client.secrets); tail != "" {
 		why += "; its log ends:\n" + tail
 	}
-	return &Unavailable{strings.ToValidUTF8(client.secrets.Hide(why), "?")}
+	return &Unavailable{Reason: why}
 }
 
 // close stops the server and all that it started.
 func (s *server) close() {
 	s.stop()
-	_ = s.group.Wait() // only the log's Close can fail
-	_ = os.Remove(s.log)
+	_ = s.group.Wait() // only the log's pipe can fail
 }

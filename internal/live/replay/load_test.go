@@ -128,6 +128,9 @@ func TestPromptsShareBlocksWithinAProbeOnly(t *testing.T) {
 		if len(prompts[0]) != 700 || shared(prompts[0], prompts[1]) != 512 || shared(prompts[2], prompts[3]) != 512 {
 			t.Errorf("prompts of %d tokens share %d", len(prompts[0]), shared(prompts[0], prompts[1]))
 		}
+		if lowest := slices.Min(prompts[0]); lowest < 1000 {
+			t.Errorf("token %d is one of Mistral's control tokens", lowest)
+		}
 		const cacheBlock = 16
 		if shared(prompts[0], prompts[2]) >= cacheBlock || shared(prompts[4], prompts[5]) != 0 {
 			t.Error("a repeated probe, or a trace without blocks, shares a prefix")

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/studyrunner/studyrunner/internal/base/mask"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/decide/search"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
@@ -29,6 +30,7 @@ type Options struct {
 	ResetCache string                     `json:"reset_cache"`
 	Launch     *struct {
 		Command  []table.Value `json:"command"`
+		Files    []string      `json:"files"`
 		ReadyURL string        `json:"ready_url"`
 		TimeoutS float64       `json:"timeout_s"`
 	} `json:"launch"`
@@ -52,8 +54,8 @@ type Options struct {
 	Reuse        *bool `json:"reuse"`
 	Overlap      bool  `json:"overlap"`
 
-	// LaunchDir is where a launched command runs.
-	LaunchDir string `json:"-"`
+	// LaunchDir is where a launched command runs, and LaunchDirLabel is [Origin.Dir].
+	LaunchDir, LaunchDirLabel string `json:"-"`
 }
 
 // Storage says where a stage's measurements are kept, and what the user asked of them.
@@ -78,6 +80,22 @@ func (o *Options) authorize(target *Target) error {
 		target.Headers[header] = secret(variable)
 	}
 	return nil
+}
+
+// CommandSecrets returns the credentials that launch.command may hold: those that it gives under a telling
+// name, and those of the environment, which a parameter can bring in under any.
+func (o *Options) CommandSecrets() []string {
+	var args []string
+	for _, arg := range o.Launch.Command {
+		args = append(args, arg.String())
+	}
+	secrets := append(ArgumentSecrets(args), mask.InEnvironment(os.Environ())...)
+	for _, variable := range append(slices.Collect(maps.Values(o.HeadersEnv)), o.APIKeyEnv) {
+		if value := strings.TrimSpace(os.Getenv(variable)); len(value) >= mask.MinLength {
+			secrets = append(secrets, value)
+		}
+	}
+	return secrets
 }
 
 // Preflight asks before a stored measurement stands in for a server that may have changed.
@@ -120,7 +138,7 @@ func (o *Options) reuses(m Storage) bool {
 func (o *Options) subject() Subject {
 	subject := Subject{
 		URL: PublicURL(o.URL), Model: o.Model, API: o.API, Text: o.Prompt == "text" || o.API == Chat,
-		Body: map[string]json.RawMessage{},
+		Body: map[string]json.RawMessage{}, Present: Present{Origin: Origin{Query: queryDigest(o.URL)}},
 		Pacing: Pacing{
 			Concurrency: o.Concurrency, MaxInFlight: o.MaxInFlight, Timeout: metrics.FromSeconds(o.TimeoutS),
 			Chained: o.Turns == "chained", Think: metrics.FromSeconds(o.ThinkTimeS),

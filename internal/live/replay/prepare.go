@@ -8,11 +8,13 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	json "github.com/goccy/go-json"
 
+	"github.com/studyrunner/studyrunner/internal/base/mask"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 )
 
@@ -29,7 +31,7 @@ const (
 func (c *Client) Calibrate(ctx context.Context, timeout time.Duration) bool {
 	var counted [2]float64
 	for i := range counted {
-		r := c.ask(ctx, int64(rulerWords*(i+1)), ruler{perWord: 1}, timeout)
+		r := c.ask(ctx, int64(rulerWords*(i+1)), 1, ruler{perWord: 1}, timeout)
 		if r.Status != metrics.OK {
 			return false
 		}
@@ -49,7 +51,7 @@ func (c *Client) Drain(ctx context.Context, patience time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for range drainTries {
-		if r := c.ask(ctx, 1, c.ruler, patience); r.Status == metrics.OK || r.Fault == SetupFault {
+		if r := c.ask(ctx, 1, 1, c.ruler, patience); r.Status == metrics.OK || r.Fault == SetupFault {
 			return r.Status == metrics.OK
 		}
 		select {
@@ -68,12 +70,13 @@ func (c *Client) ResetCache(ctx context.Context, path string) error {
 	if err != nil {
 		return errors.New("resetting the cache: the path is malformed")
 	}
-	u := *c.endpoint
+	u, secrets := *c.endpoint, c.secrets
+	secrets.keys = slices.Concat(secrets.keys, spellings(mask.InEnvironment(strings.Split(relative.RawQuery, "&"))))
 	// The server's own query may be its key.
 	u.Path, u.RawQuery = relative.Path, strings.Trim(u.RawQuery+"&"+relative.RawQuery, "&")
 	body, err := c.do(ctx, http.MethodPost, &u, nil)
 	if err != nil {
-		return fmt.Errorf("resetting the cache: %s", c.secrets.Brief(err.Error()))
+		return fmt.Errorf("resetting the cache: %s", secrets.Brief(err.Error()))
 	}
 	defer body.Close()
 	var answer struct {
@@ -86,10 +89,10 @@ func (c *Client) ResetCache(ctx context.Context, path string) error {
 }
 
 // ask makes a request that belongs to no probe.
-func (c *Client) ask(ctx context.Context, inputTokens int64, r ruler, timeout time.Duration) Request {
+func (c *Client) ask(ctx context.Context, inputTokens, outputTokens int64, r ruler, timeout time.Duration) Request {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
 	defer cancel()
-	f := flight{origin: new(time.Now()), asked: 1, Request: unsent()}
-	c.exchange(ctx, &f, c.body(&prompt{inputTokens: inputTokens, outputTokens: 1, salt: rand.Uint64()}, r), cancel, func() {})
+	f := flight{origin: new(time.Now()), asked: outputTokens, Request: unsent()}
+	c.exchange(ctx, &f, c.body(&prompt{inputTokens: inputTokens, outputTokens: outputTokens, salt: rand.Uint64()}, r), cancel, func() {})
 	return f.Request
 }

@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// Token ids come from a range that every vocabulary has, above the usual special tokens.
-	firstTokenID = 256
+	// Token ids come from a range that every real vocabulary has, above its control tokens: Mistral's run to 999.
+	firstTokenID = 1024
+	lowTokenID   = 256
 	tokenIDs     = 256
 	// letters are the words of a text prompt: after a space, each is one token in the common tokenizers.
 	letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -65,9 +66,16 @@ func sharedFields(target Target) ([]byte, error) {
 
 // body returns the request for a prompt, with its words counted by r.
 func (c *Client) body(p *prompt, r ruler) []byte {
-	const bytesPerToken, framing = 4, 128
+	const bytesPerToken, framing = 5, 128
 	body := append(make([]byte, 0, len(c.fields)+framing+bytesPerToken*int(p.inputTokens)), c.fields...)
-	for _, name := range []string{"max_tokens", "min_tokens"} {
+	limits := []string{"max_tokens", "min_tokens"}
+	if value, given := c.target.Body["max_tokens"]; c.dialect.completionLimit || given && value == nil {
+		limits[0] = "max_completion_tokens"
+	}
+	if c.dialect.noMinTokens {
+		limits = limits[:1]
+	}
+	for _, name := range limits {
 		if _, replaced := c.target.Body[name]; !replaced {
 			body = append(strconv.AppendInt(append(body, `"`+name+`":`...), p.outputTokens, 10), ',')
 		}
@@ -78,9 +86,13 @@ func (c *Client) body(p *prompt, r ruler) []byte {
 	case c.target.Text:
 		return append(p.appendWords(append(body, `"prompt":"`...), r), `"}`...)
 	}
+	first := uint64(firstTokenID)
+	if c.dialect.lowIDs {
+		first = lowTokenID
+	}
 	body = append(body, `"prompt":[`...)
 	for position := range p.inputTokens {
-		body = append(strconv.AppendUint(body, firstTokenID+p.symbol(position, tokenIDs), 10), ',')
+		body = append(strconv.AppendUint(body, first+p.symbol(position, tokenIDs), 10), ',')
 	}
 	return append(body[:len(body)-1], "]}"...)
 }

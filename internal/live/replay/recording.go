@@ -34,12 +34,13 @@ type Request struct {
 	Ended      time.Duration `json:"ended_ns"`
 	// MaxGap is the longest wait between two chunks of tokens.
 	MaxGap time.Duration `json:"max_gap_ns"`
+	// WithFirst counts the further tokens that came together with the first, as through a proxy that buffers.
+	WithFirst int64 `json:"with_first,omitempty"`
 
 	// OutputTokens is the server's count or, if Estimated, the number of chunks. Until the reply ends it is a count so far.
 	OutputTokens int64 `json:"output_tokens"`
 	Estimated    bool  `json:"estimated,omitempty"`
-	// Full says that the server has sent all that was asked: it sent as many chunks,
-	// or said so of a text that is long enough.
+	// Full says that the server has sent all that was asked: it sent as many chunks, or said so.
 	Full bool `json:"full,omitempty"`
 	// PromptTokens is the server's count, or 0. CachedTokens is how many of them it had cached, or -1.
 	PromptTokens int64 `json:"prompt_tokens"`
@@ -47,6 +48,8 @@ type Request struct {
 
 	Error string `json:"error,omitempty"`
 	Fault Fault  `json:"fault,omitempty"`
+	// HTTPStatus is that of a refusal.
+	HTTPStatus int `json:"http_status,omitempty"`
 }
 
 func unsent() Request {
@@ -67,6 +70,24 @@ func (r Request) lag() time.Duration {
 // abandoned reports whether the server may still be working on the request.
 func (r Request) abandoned() bool {
 	return r.Sent != Never && (r.Status == metrics.Unfinished || r.Status == metrics.Timeout)
+}
+
+// buffered reports whether so much of a complete reply came at once that its times do not show the server's pace.
+func (r Request) buffered() bool {
+	if r.Status != metrics.OK || r.OutputTokens < 2 {
+		return false
+	}
+	gaps := r.OutputTokens - 1
+	return float64(r.WithFirst) > (1-deliveredShare)*float64(gaps) || r.LastToken-r.FirstToken < time.Duration(gaps)*sameRead
+}
+
+// slowestTPOT returns, in milliseconds, the highest that the server's TPOT can have been for a buffered reply.
+func (r Request) slowestTPOT() float64 {
+	later := r.OutputTokens - 1 - r.WithFirst
+	if streamed := r.LastToken - r.FirstToken; later > 0 && streamed >= time.Duration(later)*sameRead {
+		return metrics.Milliseconds(streamed) / float64(later)
+	}
+	return metrics.Milliseconds(r.LastToken-r.Sent) / float64(r.OutputTokens-1)
 }
 
 // record puts the request in row i of o as it stood at the time now. If excused,
@@ -111,4 +132,6 @@ type Recording struct {
 	Stopped bool `json:"stopped"`
 	// Requests are the trace's first, up to the last that was due before the end.
 	Requests []Request `json:"-"`
+	// textOnly is set for format 1, which did not time tokens that have no text.
+	textOnly bool
 }

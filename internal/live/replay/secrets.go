@@ -3,12 +3,16 @@ package replay
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/base/escape"
+	"github.com/studyrunner/studyrunner/internal/base/mask"
 )
 
 const (
@@ -21,16 +25,24 @@ const (
 )
 
 // Secrets are strings that must reach no artefact, log or error, even when a server echoes them.
-type Secrets []string
+type Secrets struct {
+	// keys are known to be secret, so pieces of them are hidden too.
+	keys []string
+	// values only may be, and are hidden where they stand whole.
+	values []string
+}
 
-// SecretsOf returns the key, the headers' values and the credentials in the
-// target's URL and any other URLs, in each spelling that they travel in.
-func SecretsOf(target Target, urls ...string) Secrets {
-	plain := []string{target.Key}
+// SecretsOf returns the target's key, its headers' values and the credentials in its URL, its body and the
+// arguments of a command, in each spelling that they travel in.
+func SecretsOf(target Target, args ...string) Secrets {
+	plain := append(ArgumentSecrets(args), target.Key)
 	for _, value := range target.Headers {
 		plain = append(plain, value)
 	}
-	for _, address := range append(urls, target.URL) {
+	for _, value := range BodySecrets(target.Body) {
+		plain = append(plain, value)
+	}
+	for _, address := range slices.Concat(args, []string{target.URL}) {
 		u, err := url.Parse(address)
 		if err != nil {
 			continue
@@ -44,11 +56,62 @@ func SecretsOf(target Target, urls ...string) Secrets {
 			plain = append(plain, values...)
 		}
 	}
-	var all Secrets
-	for _, secret := range plain {
+	return Secrets{keys: spellings(plain)}
+}
+
+// ArgumentSecrets returns the credentials in a command: those of URLs, and the values of names such as
+// --api-key and HF_TOKEN, also inside a shell's command line.
+func ArgumentSecrets(args []string) []string {
+	secrets := mask.InURLs(args...)
+	words := strings.FieldsFunc(strings.Join(args, " "), func(r rune) bool { return strings.ContainsRune(" \t\n\"';", r) })
+	for i, word := range words {
+		name, value, joined := strings.Cut(word, "=")
+		if value == "" && (joined || strings.HasPrefix(word, "-")) && i+1 < len(words) {
+			value = words[i+1]
+		}
+		if mask.IsCredential(strings.TrimLeft(name, "-"), value) && !strings.ContainsAny(value[:1], "$-{") {
+			secrets = append(secrets, value)
+		}
+	}
+	return secrets
+}
+
+// BodySecrets returns the fields of a request's body that are credentials.
+func BodySecrets(body map[string]json.RawMessage) map[string]string {
+	secrets := map[string]string{}
+	for name, raw := range body {
+		var value string
+		if json.Unmarshal(raw, &value) == nil && mask.IsCredential(name, value) {
+			secrets[name] = value
+		}
+	}
+	return secrets
+}
+
+// addEnvironment adds what a launched server inherits. A secret may be under any name, so only what is
+// short or names a file is left visible.
+func (s *Secrets) addEnvironment(env []string) {
+	var values []string
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		first, _, _ := strings.Cut(value, string(os.PathListSeparator))
+		_, err := os.Stat(first)
+		isPath := err == nil && filepath.IsAbs(first)
+		if !isPath && (len(value) >= mask.MinLength || mask.IsCredentialName(name)) {
+			values = append(values, value)
+		}
+	}
+	s.keys = append(s.keys, spellings(mask.InEnvironment(env))...)
+	s.values = spellings(values)
+}
+
+// spellings returns the forms of the secrets, longest first.
+func spellings(secrets []string) []string {
+	var all []string
+	for _, secret := range secrets {
 		// Hiding a value such as the 1 of ?v=1 would only garble messages.
 		if len(secret) > 2 {
-			all = append(all, secret, url.QueryEscape(secret), strings.Trim(strconv.Quote(secret), `"`))
+			all = append(append(all, mask.Spellings(secret)...), url.QueryEscape(secret), strings.Trim(strconv.Quote(secret), `"`))
 		}
 	}
 	slices.SortFunc(all, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
@@ -66,7 +129,7 @@ func PublicURL(address string) string {
 // Hide returns text without the secrets, long pieces of them, or credentials in URLs.
 func (s Secrets) Hide(text string) string {
 	secret := make([]bool, len(text))
-	for _, whole := range s {
+	for _, whole := range s.keys {
 		size := min(len(whole), fragmentBytes)
 		for at := 0; at+size <= len(text); at++ {
 			if strings.Contains(whole, text[at:at+size]) {
@@ -84,7 +147,11 @@ func (s Secrets) Hide(text string) string {
 			out.WriteString(hidden)
 		}
 	}
-	return escape.Credentials(out.String())
+	text = out.String()
+	for _, value := range s.values {
+		text = strings.ReplaceAll(text, value, hidden)
+	}
+	return escape.Credentials(text)
 }
 
 // Brief is Hide, cut to one short line.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -67,6 +68,18 @@ const (
 func usage(out int) string {
 	return fmt.Sprintf(`{"choices":[],"usage":{"completion_tokens":%d}}`, out)
 }
+
+// paced sends chunks a step apart, from the first step on.
+func paced(step time.Duration, chunks ...[]string) func(*call) {
+	return func(c *call) {
+		for i, chunk := range slices.Concat(chunks...) {
+			c.send(time.Duration(i+1)*step, chunk)
+		}
+		c.send(0, done)
+	}
+}
+
+func times(n int, chunk string) []string { return slices.Repeat([]string{chunk}, n) }
 
 // after answers each request in full, in one chunk.
 func after(delay time.Duration) func(*call) {

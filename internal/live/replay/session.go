@@ -49,6 +49,9 @@ type Session struct {
 	client *Client
 	busy   bool // the last probe left requests on the server
 	served bool // some probe has had a token from it
+	// negotiated says that the other dialects have been tried, and dialect is the one to use.
+	negotiated bool
+	dialect    dialect
 }
 
 // Probe returns a stored measurement of load if the rules can judge one, and
@@ -62,8 +65,9 @@ func (s *Session) Probe(ctx context.Context, row results.Row, load *Load, rules 
 		stored.Reused = true
 		return stored, nil
 	}
-	for watch := checkingSetup(rules.Watcher(load)); ; watch = nil {
-		recording, err := s.measure(ctx, load, watch)
+	newWatcher := func() Watcher { return checkingSetup(rules.Watcher(load)) }
+	for {
+		recording, err := s.measure(ctx, load, newWatcher)
 		if err != nil {
 			return nil, err
 		}
@@ -75,10 +79,11 @@ func (s *Session) Probe(ctx context.Context, row results.Row, load *Load, rules 
 		if assessment, err := assess(recording); assessment != nil || err != nil {
 			return assessment, err
 		}
+		newWatcher = func() Watcher { return nil }
 	}
 }
 
-func (s *Session) measure(ctx context.Context, load *Load, watch Watcher) (*Recording, error) {
+func (s *Session) measure(ctx context.Context, load *Load, newWatcher func() Watcher) (*Recording, error) {
 	if err := s.prepare(ctx); err != nil {
 		return nil, err
 	}
@@ -87,18 +92,32 @@ func (s *Session) measure(ctx context.Context, load *Load, watch Watcher) (*Reco
 	} else {
 		s.Logf("replaying %d requests over %s", load.Len(), load.arrival(load.Len()-1).Round(time.Second/10))
 	}
-	recording, err := s.client.Replay(ctx, load, s.Pacing, watch)
+	recording, err := s.client.Replay(ctx, load, s.Pacing, newWatcher())
 	if err != nil {
 		return nil, err
 	}
 	s.busy = slices.ContainsFunc(recording.Requests, Request.abandoned)
+	if !s.served && !s.negotiated && mayBeMisworded(recording.Requests) {
+		s.negotiated = true
+		if s.client.negotiate(ctx, s.Pacing.Timeout) {
+			s.dialect = s.client.dialect
+			s.Logf("the server takes requests only %s, so the probe starts again", s.dialect.note)
+			s.calibrate(ctx)
+			return s.measure(ctx, load, newWatcher)
+		}
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+	}
 	s.served = s.served || slices.ContainsFunc(recording.Requests, func(q Request) bool { return q.FirstToken != Never })
 	if refused, first := refusals(len(recording.Requests), requestsOf(recording.Requests)); refused > 0 {
 		why := fmt.Sprintf("the server took no request at %s: %s", PublicURL(s.client.endpoint.String()), first)
-		if s.server != nil {
-			return nil, s.server.unavailable(s.client, why+s.server.fate())
+		if s.server == nil {
+			return nil, &Unavailable{Reason: why}
 		}
-		return nil, &Unavailable{why}
+		down := s.server.unavailable(s.client, why+s.server.fate())
+		down.Mistaken = s.server.healthy(ctx, s.client)
+		return nil, down
 	}
 	return recording, nil
 }
@@ -119,7 +138,7 @@ func (s *Session) prepare(ctx context.Context) error {
 		s.Logf("the server no longer answers%s", s.server.fate())
 		s.Close()
 	case stuck:
-		return &Unavailable{"the server has not recovered from the last probe: it answers no one-token request; once it does, --reuse resumes"}
+		return &Unavailable{Reason: "the server has not recovered from the last probe: it answers no one-token request; once it does, --reuse resumes"}
 	}
 	if s.client == nil {
 		if err := s.open(ctx); err != nil {
@@ -194,6 +213,7 @@ func (s *Session) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.client.dialect = s.dialect
 	if s.Launch != nil {
 		s.Logf("starting the server")
 		s.server, err = s.Launch.start(ctx, s.client, cells)
@@ -201,13 +221,17 @@ func (s *Session) open(ctx context.Context) error {
 			return err
 		}
 	}
+	s.calibrate(ctx)
+	return nil
+}
+
+func (s *Session) calibrate(ctx context.Context) {
 	if s.Calibrate && s.client.target.Text {
 		s.Logf("sending two short requests to learn how the server counts prompt tokens")
 		if !s.client.Calibrate(ctx, s.Pacing.Timeout) {
 			s.Logf("the server did not count them, so each word is taken for one token")
 		}
 	}
-	return nil
 }
 
 // waitForTurn takes this machine's measuring lock, which the system releases

@@ -73,7 +73,7 @@ func (c *Client) exchange(ctx context.Context, f *flight, body []byte, cancel co
 
 // end gives the request its status. One that the probe itself cut off stays unfinished.
 func (c *Client) end(ctx context.Context, f *flight, err error) {
-	status, message, fault := metrics.OK, "", Fault("")
+	status, message, fault, code := metrics.OK, "", Fault(""), 0
 	switch {
 	case err == nil:
 	case errors.Is(context.Cause(ctx), errTimeout):
@@ -82,11 +82,16 @@ func (c *Client) end(ctx context.Context, f *flight, err error) {
 		return
 	default:
 		status, message, fault = metrics.Failed, c.secrets.Brief(err.Error()), faultOf(err)
-		if refusal, ok := errors.AsType[*statusError](err); ok && refusal.code == http.StatusTooManyRequests {
+		if refusal, ok := errors.AsType[*statusError](err); ok {
+			code = refusal.code
+		}
+		if code == http.StatusTooManyRequests {
 			status = metrics.Rejected
 		}
 	}
-	f.update(func(now time.Duration) { f.Status, f.Ended, f.Error, f.Fault = status, now, message, fault })
+	f.update(func(now time.Duration) {
+		f.Status, f.Ended, f.Error, f.Fault, f.HTTPStatus = status, now, message, fault, code
+	})
 }
 
 var errNoStream = errors.New("the reply is not a stream of events")
@@ -116,6 +121,7 @@ type chunk struct {
 	Choices []struct {
 		Text  string `json:"text"`
 		Delta struct {
+			Role             string            `json:"role"`
 			Content          string            `json:"content"`
 			Reasoning        string            `json:"reasoning"`
 			ReasoningContent string            `json:"reasoning_content"`
@@ -132,32 +138,49 @@ type chunk struct {
 	} `json:"usage"`
 }
 
-// content returns how many bytes of generated text of any kind the chunk carries, and its finish reason.
-func (c *chunk) content() (size int, finish string) {
+// content reports whether the chunk carries generated text of any kind, and returns its finish reason.
+func (c *chunk) content() (hasText bool, finish string) {
 	if len(c.Choices) == 0 {
-		return 0, ""
+		return false, ""
 	}
 	choice := &c.Choices[0]
 	delta := &choice.Delta
-	size = len(choice.Text) + len(delta.Content) + len(delta.Reasoning) + len(delta.ReasoningContent)
-	for _, call := range delta.ToolCalls {
-		size += len(call)
+	return len(choice.Text)+len(delta.Content)+len(delta.Reasoning)+len(delta.ReasoningContent)+len(delta.ToolCalls) > 0, choice.FinishReason
+}
+
+// streamError returns an error that came under status 200, with the status that it stands for if that is a
+// refusal. vLLM and SGLang give it as a code. TGI gives 422 for every error, so only its text tells.
+func streamError(data string) error {
+	var event struct {
+		Code  int
+		Error struct{ Code int }
 	}
-	return size, choice.FinishReason
+	_ = json.Unmarshal([]byte(data), &event) // an error of another shape has no code
+	code := max(event.Code, event.Error.Code)
+	switch {
+	case strings.Contains(data, "Model is overloaded"):
+		code = http.StatusTooManyRequests
+	case strings.Contains(data, "Input validation error"):
+		code = http.StatusUnprocessableEntity
+	}
+	if code/100 == 4 {
+		return &statusError{code, data}
+	}
+	return fmt.Errorf("the stream reported %s", data)
 }
 
 // progress is what a stream has shown so far.
 type progress struct {
+	arrivals
 	events   int
-	chunks   int64
-	bytes    int64 // of generated text
 	counted  int64 // the server's own count of output tokens, or -1
+	opened   bool  // some chunk has had a choice
 	finished bool
 }
 
 // follow reads a reply to its end. It fails unless the server finished the reply.
 func (f *flight) follow(reply io.Reader) error {
-	p := progress{counted: -1}
+	p := progress{counted: -1, arrivals: arrivals{emptyFinish: Never}}
 	for event, err := range sse.Read(reply, &sse.ReadConfig{MaxEventSize: MaxEventBytes}) {
 		p.events++
 		switch data := strings.TrimSpace(event.Data); {
@@ -168,7 +191,7 @@ func (f *flight) follow(reply io.Reader) error {
 		case p.events > MaxEvents:
 			return fmt.Errorf("the stream is over the limit of %d events", MaxEvents)
 		case event.Type == "error":
-			return fmt.Errorf("the stream reported %s", data)
+			return streamError(data)
 		case data == "[DONE]":
 			return f.finish(&p)
 		case data != "" && (event.Type == "" || event.Type == "message" || data[0] == '{'): // not a named keep-alive
@@ -191,54 +214,60 @@ func (f *flight) take(p *progress, data string) error {
 	if err := json.Unmarshal([]byte(data), &c); err != nil {
 		return fmt.Errorf("an event is not a completion chunk: %s", data)
 	}
-	size, finish := c.content()
-	tokens := size > 0
-	p.bytes += int64(size)
+	hasText, finish := c.content()
 	if c.Object == "error" || len(c.Error) > 0 && string(c.Error) != "null" {
-		return fmt.Errorf("the stream reported %s", data)
+		return streamError(data)
 	}
 	if finish == "abort" || finish == "error" {
 		return fmt.Errorf("the server ended the reply with the reason %q", finish)
 	}
+	hasChoice := len(c.Choices) > 0
+	onlyRole := hasChoice && !p.opened && c.Choices[0].Delta.Role != "" && finish == ""
 	f.update(func(now time.Duration) {
 		if u := c.Usage; u != nil {
-			// A token may have no text, such as part of a character. A running count gives it away.
-			tokens = tokens || p.counted >= 0 && u.CompletionTokens > p.counted && len(c.Choices) > 0 && !p.finished
 			p.counted, f.PromptTokens = u.CompletionTokens, u.PromptTokens
 			if cached := u.Details.CachedTokens; cached != nil {
 				f.CachedTokens = *cached
 			}
 		}
-		if tokens {
-			p.chunks++
-			if p.chunks == 1 {
-				f.FirstToken = now
-			} else {
-				f.MaxGap = max(f.MaxGap, now-f.LastToken)
-			}
-			f.LastToken = now
-		} else if finish != "" && f.FirstToken == Never { // no token had any text
-			f.FirstToken, f.LastToken = now, now
+		if hasText || hasChoice && !onlyRole && !p.finished {
+			p.add(now, hasText, finish != "")
 		}
-		p.finished = p.finished || finish != ""
-		f.OutputTokens = max(p.chunks, p.counted)
-		f.Full = f.Full || finish == "length" || p.chunks >= f.asked
+		// Until the reply ends, these are the best that it can turn out.
+		if p.all.chunks > 0 {
+			f.FirstToken, f.LastToken = p.all.first, max(p.all.first, p.text.last)
+		}
+		f.OutputTokens = max(p.text.chunks, p.counted)
+		f.Full = f.Full || finish == "length" || p.text.chunks >= f.asked
 	})
+	p.opened = p.opened || hasChoice
+	p.finished = p.finished || finish != ""
 	return nil
 }
 
 func (f *flight) finish(p *progress) error {
 	tokens, estimated := p.counted, p.counted <= 0
 	if estimated {
-		tokens = p.chunks
+		tokens = f.asked
 	}
-	if tokens == 0 || f.FirstToken == Never {
+	came := p.of(tokens)
+	// A chunk holds at least one token. If they all came at once, so did every token.
+	together := came.together
+	if together == came.chunks && !estimated {
+		together = tokens
+	}
+	if came.chunks < tokens && p.emptyFinish != Never && (!estimated || f.Full) {
+		came.add(p.emptyFinish)
+	}
+	if estimated {
+		tokens = came.chunks
+	}
+	if came.chunks == 0 {
 		return errors.New("the reply has no tokens")
 	}
 	f.update(func(time.Duration) {
 		f.OutputTokens, f.Estimated = tokens, estimated
-		// A server also says "length" at a cap of its own. A token takes at least a byte.
-		f.Full = f.Full && (!estimated || p.bytes >= f.asked)
+		f.FirstToken, f.LastToken, f.MaxGap, f.WithFirst = came.first, came.last, came.maxGap, max(0, together-1)
 	})
 	return nil
 }

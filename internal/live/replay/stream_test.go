@@ -50,7 +50,7 @@ func TestStreams(t *testing.T) {
 		"usage with empty text": {answer: func(c *call) {
 			c.send(100*ms, token)
 			c.send(150*ms, `{"choices":[{"text":"","finish_reason":"stop"}],"usage":{"completion_tokens":24}}`, done)
-		}, want: []string{"delivered_output_tokens=24", "e2e_ms=100"}},
+		}, want: []string{"delivered_output_tokens=24", "e2e_ms=150", "tpot_ms="}},
 		"usage without choices": {answer: func(c *call) {
 			c.send(100*ms, last, `{"usage":{"prompt_tokens":8,"completion_tokens":24,"prompt_tokens_details":{"cached_tokens":4}}}`, done)
 		}, want: []string{"delivered_output_tokens=24", "delivered_input_tokens=8", "cached_tokens=4"}},
@@ -83,6 +83,8 @@ func TestStreams(t *testing.T) {
 		"not JSON":  {answer: func(c *call) { c.send(0, token, "<html>", done) }, want: []string{"status=failed"}},
 		"an endless event": {answer: func(c *call) { c.send(0, strings.Repeat("a", replay.MaxEventBytes+1)) },
 			want: []string{"status=failed", "error=over the limit of 4194304 bytes*"}},
+		"TGI overloaded": {answer: func(c *call) { c.send(0, `{"error":{"message":"Model is overloaded","http_status_code":422}}`, done) },
+			want: []string{"status=rejected"}},
 		"too many requests": {answer: func(c *call) { http.Error(c.w, "busy", http.StatusTooManyRequests) }, want: []string{"status=rejected"}},
 		"silence":           {answer: func(c *call) { <-c.request.Context().Done() }, want: []string{"status=timeout"}},
 	} {
@@ -96,6 +98,39 @@ func TestStreams(t *testing.T) {
 					}
 				}
 				expectCells(t, r.probe(steady(1, 0, 8, 5)).Requests("c").Record(0), c.want...)
+			})
+		})
+	}
+}
+
+// Each reply has 50 tokens, 40 ms apart, worded as that server's streaming code words them.
+func TestTokensWithoutTextAreTimed(t *testing.T) {
+	const (
+		empty       = `{"choices":[{"text":"","finish_reason":null}]}`
+		emptyLast   = `{"choices":[{"text":"","finish_reason":"length"}]}`
+		tgiToken    = `{"choices":[{"delta":{"role":"assistant","content":"a"}}]}`
+		tgiSpecial  = `{"choices":[{"delta":{"role":"assistant","content":""}}]}`
+		noChoice    = `{"choices":[]}`
+		countedLast = `{"choices":[{"text":"","finish_reason":"length"}],"usage":{"completion_tokens":50}}`
+	)
+	for name, c := range map[string]struct {
+		chunks [][]string
+		ttft   string
+	}{
+		"vLLM, the last 40":      {[][]string{times(10, token), times(39, empty), {emptyLast, usage(50)}}, "40"},
+		"vLLM, the first 10":     {[][]string{times(10, empty), times(39, token), {last, usage(50)}}, "40"},
+		"vLLM, the first":        {[][]string{{empty}, times(48, token), {last, usage(50)}}, "40"},
+		"vLLM, all":              {[][]string{times(49, empty), {emptyLast, usage(50)}}, "40"},
+		"without usage":          {[][]string{times(10, token), times(39, empty), {emptyLast}}, "40"},
+		"SGLang's chat":          {[][]string{times(10, token), times(39, noChoice), {emptyLast, usage(50)}}, "40"},
+		"TGI's chat":             {[][]string{times(10, tgiToken), times(39, tgiSpecial), {countedLast}}, "40"},
+		"a gateway's own chunks": {[][]string{{empty}, times(50, token), {empty, emptyLast, usage(50)}}, "80"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, paced(40*ms, c.chunks...))
+				r.require("tpot_ms <= 20")
+				expect(t, r.probe(steady(1, 0, 8, 50)).Row, "verdict=fail", "tpot_ms_p50=40", "ttft_ms_p50="+c.ttft)
 			})
 		})
 	}

@@ -27,15 +27,42 @@ func (r Rules) blameLag(row results.Row, load *Load, requests []Request, lagP99M
 	return fmt.Sprintf("the client fell behind, and only its send lag (%.1f ms at p99) missed the SLO", lagP99Ms), nil
 }
 
+// blameTiming says so if a passed probe would have failed had its replies been as slow as their times allow.
+func (r Rules) blameTiming(row results.Row, load *Load, requests []Request, recording *Recording, buffered int) (string, error) {
+	if buffered == 0 && !recording.textOnly {
+		return "", nil
+	}
+	o := load.outcomes(requests, len(requests), recording.Elapsed, false)
+	for i, q := range requests {
+		if recording.textOnly && q.Status == metrics.OK {
+			q.LastToken = q.Ended
+			q.record(o, i, load.outputTokens[i], recording.Elapsed, false)
+		}
+		if requests[i].buffered() {
+			o.TPOT[i] = q.slowestTPOT()
+		}
+	}
+	row.Figures = o.Figures()
+	verdict, err := r.Judge.Apply(&row, load.Trace, o)
+	switch {
+	case err != nil || verdict.Meets:
+		return "", err
+	case buffered > 0:
+		return fmt.Sprintf("the tokens of %d replies came all at once, as through a proxy that buffers, so their TPOT is unknown and may miss the SLO", buffered), nil
+	}
+	return "an earlier runner did not time tokens without text, and the replies ended late enough to miss the SLO; --force measures again", nil
+}
+
 // sums are the totals that show whether a probe was the workload that it was meant to be.
 type sums struct {
-	lagP99Ms               float64
-	askedOut, deliveredOut int64
-	askedIn, deliveredIn   int64
-	cacheable, cached      int64
-	short, long, estimated int
-	unsent, failed         int
-	firstError             string
+	lagP99Ms                 float64
+	askedOut, deliveredOut   int64
+	surplusOut               int64 // beyond those asked for
+	askedIn, deliveredIn     int64
+	cacheable, cached        int64
+	short, long, estimated   int
+	unsent, failed, buffered int
+	firstError               string
 }
 
 // sumUp adds up the first n requests.
@@ -63,14 +90,15 @@ func sumUp(load *Load, n int, request func(int) Request) sums {
 		delivered := min(q.OutputTokens, asked)
 		if q.Estimated {
 			s.estimated++
-			if q.Full { // a chunk may hold several tokens
-				delivered = asked
-			}
+		}
+		if q.buffered() {
+			s.buffered++
 		}
 		if delivered < asked {
 			s.short++
 		} else if q.OutputTokens > asked {
 			s.long++
+			s.surplusOut += q.OutputTokens - asked
 		}
 		s.askedOut, s.deliveredOut = s.askedOut+asked, s.deliveredOut+delivered
 		if q.PromptTokens > 0 {
@@ -91,10 +119,23 @@ func (s sums) flaw(maxLag time.Duration) string {
 		return fmt.Sprintf("the client ran out of sockets for %d requests; raise the limit on open files", s.unsent)
 	case s.lagP99Ms > metrics.Milliseconds(maxLag):
 		return fmt.Sprintf("the client fell behind: its p99 send lag was %.1f ms, over max_send_lag_ms (%g)", s.lagP99Ms, metrics.Milliseconds(maxLag))
+	case s.estimated > 0 && float64(s.deliveredOut) < deliveredShare*float64(s.askedOut):
+		return fmt.Sprintf("the server gave no usage, and %d chunks for %d output tokens, so its replies' lengths and TPOT are unknown", s.deliveredOut, s.askedOut)
 	case float64(s.deliveredOut) < deliveredShare*float64(s.askedOut):
 		return fmt.Sprintf("the server delivered a lighter workload: %d of the %d output tokens asked for, as when it ignores ignore_eos", s.deliveredOut, s.askedOut)
 	case float64(s.deliveredIn) < deliveredShare*float64(s.askedIn):
 		return fmt.Sprintf("the server delivered a lighter workload: it counted %d of the %d prompt tokens sent", s.deliveredIn, s.askedIn)
+	}
+	return ""
+}
+
+// excess says how the workload was heavier than the trace's, which voids a failure but not a pass, or returns "".
+func (s sums) excess() string {
+	switch {
+	case deliveredShare*float64(s.askedOut+s.surplusOut) > float64(s.askedOut):
+		return fmt.Sprintf("%d replies were longer than asked, so the workload was heavier than the trace's", s.long)
+	case deliveredShare*float64(s.deliveredIn) > float64(s.askedIn):
+		return fmt.Sprintf("the prompts were longer than the trace's: the server counted %d tokens for %d", s.deliveredIn, s.askedIn)
 	}
 	return ""
 }

@@ -38,6 +38,9 @@ func (st Stamp) Matches(path string) bool {
 	return err == nil && stampOf(info) == st
 }
 
+// Changed returns when the file was last written or, where the system records that, moved.
+func (st Stamp) Changed() time.Time { return time.Unix(0, max(st.modified, st.changed)) }
+
 func (st Stamp) String() string {
 	return fmt.Sprintf("%d %d %d %d ", st.Size, st.inode, st.modified, st.changed)
 }
