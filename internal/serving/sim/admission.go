@@ -11,7 +11,7 @@ const indefinitely = math.MaxInt64
 // admit starts queued requests in order, if they were queued by the time visible. It returns the number
 // of decode steps after which it could start more, though nothing else has changed.
 func (c *continuous) admit(visible time.Duration) (retry int64) {
-	if c.queued.len() == 0 || c.full || c.running() >= c.maxRunning {
+	if c.full || c.running() >= c.maxRunning {
 		return indefinitely
 	}
 	if every := int64(c.config.AdmitEvery); every > 1 && c.decodes.sequences > 0 && c.sincePrefill%every != 0 {
@@ -58,13 +58,18 @@ func (c *continuous) besidePrompts() int64 {
 // tryToStart adds a prompt to the step. All of it must fit in memory, though blocks are taken a chunk at a time.
 func (c *continuous) tryToStart(r *request, rank int32) (started bool) {
 	m, tokens := &c.memory, r.input+r.generated
-	m.evict(c.besidePrompts())
+	ahead := c.besidePrompts()
+	m.evict(ahead)
 	match := m.cache.lookUp(r, rank)
 	if c.engine.avoidsChunks && c.plan.ranks[rank].tokens > 0 && tokens-match.tokens > c.plan.room(rank) {
 		return false
 	}
 	state := c.stateFor(m.length(r), min(tokens, m.chunk))
-	if !c.keepsPromises(state, match.inUse) || !c.hasRoom(c.wanted(r)+state.fixed+c.plan.owed-match.inUse) {
+	blocks := c.wanted(r) + state.fixed + c.plan.owed - match.inUse
+	if c.engine.estimatesOutput {
+		blocks += c.heldBack(blocks)
+	}
+	if !c.keepsPromises(state, match.inUse) || !m.fits(ahead, blocks) {
 		c.full = true
 		return false
 	}
@@ -102,15 +107,13 @@ func (c *continuous) wanted(r *request) int64 {
 	return blocksFor(tokens)
 }
 
-// hasRoom reports whether that many blocks are free of the decodes and of what they hold back.
-func (c *continuous) hasRoom(blocks int64) bool {
-	ahead := c.besidePrompts()
-	if !c.engine.estimatesOutput {
-		return c.memory.fits(ahead, blocks)
+// heldBack counts the blocks that the decodes keep from a prompt that needs that many. If the prompt
+// fits beside an upper bound, which visits no sequence, it returns that.
+func (c *continuous) heldBack(needed int64) int64 {
+	if bound := c.share.heldBack(&c.decodes, MaxTokens); c.memory.plenty(0, needed+bound) {
+		return bound
 	}
-	// The first is an upper bound that visits no sequence.
-	return c.memory.fits(ahead, blocks+c.share.heldBack(&c.decodes, MaxTokens)) ||
-		c.memory.fits(ahead, blocks+c.share.heldBack(&c.decodes, estimateTokens))
+	return c.share.heldBack(&c.decodes, estimateTokens)
 }
 
 func (c *continuous) addChunk(r *request) {

@@ -47,7 +47,9 @@ func (c *clients) seek(id int) {
 	}
 	c.cursor, c.next.Arrival = id, Never
 	if c.Concurrency == 0 && !c.exhausted() {
-		c.next = c.Requests.At(id)
+		// Field by field, because a copy of the whole would stall on the stores that have just made it.
+		r, next := c.Requests.At(id), &c.next
+		next.Arrival, next.InputTokens, next.OutputTokens, next.Session, next.Blocks = r.Arrival, r.InputTokens, r.OutputTokens, r.Session, r.Blocks
 	}
 }
 

@@ -213,7 +213,10 @@ func (c *continuous) formBatch() {
 		visible = c.run.after(c.run.steps - 1)
 	}
 	// steps counts those for which the same batch would be chosen.
-	steps := c.takeReceived(visible)
+	steps := int64(indefinitely)
+	if c.received.len() > 0 {
+		steps = c.takeReceived(visible)
+	}
 	preemptions := c.sim.totals.Preemptions
 	if len(c.prefilling) > 0 {
 		c.continuePrompts()
@@ -222,7 +225,7 @@ func (c *continuous) formBatch() {
 		c.continueDecodes()
 	}
 	// A step that preempts admits nobody, unless it would be empty.
-	if c.sim.totals.Preemptions == preemptions || c.running() == 0 {
+	if c.queued.len() > 0 && (c.sim.totals.Preemptions == preemptions || c.running() == 0) {
 		steps = min(steps, c.admit(visible))
 	}
 	if c.engine.prefillAlone {

@@ -121,7 +121,9 @@ func (c *prefixCache) reusable(r *request, cached int64) int64 {
 // claim puts a request on a rank and makes it hold what it matched. It returns the number of tokens that it need not compute.
 func (c *prefixCache) claim(r *request, rank int32, m match) int64 {
 	r.tip = &c.roots[rank]
-	c.hold(r, m.pieces)
+	if m.pieces > 0 {
+		c.hold(r, m.pieces)
+	}
 	tokens := m.tokens
 	if e := r.remnant; e != nil {
 		if m.pieces == r.remnantAfter && rank == r.rank {

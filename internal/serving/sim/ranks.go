@@ -27,6 +27,9 @@ func (p *plan) after(rank int32) int32 {
 
 // rankFor picks a rank with room, whatever it has cached. A preempted request prefers the one that it had.
 func (p *plan) rankFor(r *request) (rank int32, found bool) {
+	if len(p.ranks) == 1 {
+		return 0, p.room(0) > 0
+	}
 	if r.preempted && p.room(r.rank) > 0 {
 		return r.rank, true
 	}

@@ -134,7 +134,7 @@ func (p *replica) prefillDone(r *request) {
 func (p *replica) startPrefill(b *timing.Batch) {
 	run := p.begin(p.pool.Timing.Prefill(*b))
 	run.prefills, run.prefillTokens, run.decodes = b.Prefills, b.PrefillTokens, b.Decodes
-	p.endAfter(1)
+	p.endAfter(1, run.carry+run.first)
 }
 
 // startDecodes starts up to that many steps of the same decodes. None may pass the pool's KeyLimit before the last.
@@ -152,7 +152,7 @@ func (p *replica) startDecodes(load *decodeLoad, pace *progress, steps int64) {
 	for steps > 1 && run.overflows(steps) {
 		steps /= 2
 	}
-	p.endAfter(steps)
+	p.endAfter(steps, run.elapsed(steps))
 }
 
 // begin starts a run whose first step takes that long.
@@ -163,10 +163,9 @@ func (p *replica) begin(first timing.Picos) *run {
 	return run
 }
 
-func (p *replica) endAfter(steps int64) {
-	run := &p.run
-	run.steps, run.length = steps, run.elapsed(steps)
-	p.sim.stepEnds.set(p.index, run.start+run.length.Duration())
+func (p *replica) endAfter(steps int64, length timing.Picos) {
+	p.run.steps, p.run.length = steps, length
+	p.sim.stepEnds.set(p.index, p.run.start+length.Duration())
 }
 
 // stepsBegun counts the steps of the current run up to and including the one in progress.
@@ -182,7 +181,7 @@ func (p *replica) cut() { p.cutTo(p.stepsBegun()) }
 
 func (p *replica) cutTo(steps int64) {
 	if steps < p.run.steps {
-		p.endAfter(steps)
+		p.endAfter(steps, p.run.elapsed(steps))
 	}
 }
 
@@ -205,19 +204,27 @@ func (r *run) elapsed(steps int64) timing.Picos {
 }
 
 func (r *run) overflows(steps int64) bool {
+	if steps < 1<<12 && r.first < 1<<45 && r.growth < 1<<28 {
+		return false
+	}
 	return float64(steps)*(float64(r.first)+float64(float64(r.pace.tokens(steps))*float64(r.growth))) > math.MaxInt64/4
 }
 
 // after is the time at which that many steps have ended.
 func (r *run) after(steps int64) time.Duration { return r.start + r.elapsed(steps).Duration() }
 
+// begun counts the steps up to and including the one in progress.
 func (r *run) begun(now time.Duration) int64 {
 	if r.steps == 1 {
 		return 1
 	}
-	// Solve the quadratic in floats, then settle the answer in integers.
+	// Estimate in floats, then settle the answer in integers.
 	t, first, growth := float64(now-r.start)*float64(timing.PerNanosecond), float64(r.first), float64(r.growth)*r.pace.mean()
-	steps := min(int64(2*t/(first+math.Sqrt(first*first+2*growth*t)))+1, r.steps)
+	estimate := t / first
+	if growth*estimate*estimate > first { // Growth adds up to half a step or more.
+		estimate = 2 * t / (first + math.Sqrt(first*first+2*growth*t))
+	}
+	steps := min(int64(estimate)+1, r.steps)
 	for steps < r.steps && r.after(steps) <= now {
 		steps++
 	}

@@ -61,8 +61,10 @@ type Simulation struct {
 
 	// made holds every request that was allocated, and spare those that can be used again.
 	made, spare []*request
-	submitted   int
-	totals      Totals
+	// unused is the rest of the latest allocation, which is of many requests.
+	unused    []request
+	submitted int
+	totals    Totals
 	// sent counts the workload's requests; peakQueue is the longest queue at the marks before the last.
 	sent, peakQueue int
 }
@@ -129,8 +131,8 @@ func (s *Simulation) Advance(ctx context.Context, until time.Duration) error {
 		case deadline:
 			s.Cancel(s.deadlines.pop())
 		default:
-			r := s.clients.next
-			s.send(s.clients.take(), &r)
+			s.send(s.clients.cursor, &s.clients.next)
+			s.clients.take()
 		}
 	}
 }
@@ -195,14 +197,7 @@ func (s *Simulation) accept(id int, from *Request) Ticket {
 		s.report(id, Outcome{Due: s.now, End: s.now, Status: Rejected})
 		return Ticket{ID: id}
 	}
-	var r *request
-	if n := len(s.spare); n > 0 {
-		r, s.spare = s.spare[n-1], s.spare[:n-1]
-	} else {
-		r = new(request)
-		s.made = append(s.made, r)
-	}
-	*r = request{}
+	r := s.newRequest()
 	r.id, r.due, r.input, r.output, r.session = id, s.now, input, output, from.Session
 	r.overhead = s.config.Main.Timing.Overhead(input)
 	if size := int64(s.clients.BlockTokens); size > 0 && s.config.PrefixCache {
@@ -219,6 +214,20 @@ func (s *Simulation) accept(id int, from *Request) Ticket {
 	r.assign(source, target)
 	r.source.submit(r)
 	return ticket
+}
+
+func (s *Simulation) newRequest() (r *request) {
+	if n := len(s.spare); n > 0 {
+		r, s.spare = s.spare[n-1], s.spare[:n-1]
+		*r = request{}
+		return r
+	}
+	if len(s.unused) == 0 {
+		s.unused = make([]request, min(len(s.made)+8, 512))
+	}
+	r, s.unused = &s.unused[0], s.unused[1:]
+	s.made = append(s.made, r)
+	return r
 }
 
 // Cancel abandons a request now, as a client that times out does. It does nothing to one that has ended.
