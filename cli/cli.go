@@ -79,7 +79,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	root.AddCommand(
 		a.inspectCommand(), a.initCommand(), a.runCommand(), a.showCommand(), a.reportCommand(),
 		a.validateCommand(), a.planCommand(), a.graphCommand(), a.lockCommand(), a.diffCommand(), a.gcCommand(),
-		a.serveCommand(), a.workCommand(), a.kindsCommand(), a.schemaCommand(), a.versionCommand(),
+		a.serveCommand(), a.workCommand(), a.modelsCommand(), a.gpusCommand(), a.kindsCommand(), a.schemaCommand(), a.versionCommand(),
 	)
 	root.SetArgs(args)
 	root.SetOut(a.stdout)

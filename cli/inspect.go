@@ -25,14 +25,18 @@ const (
 func (a *app) inspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect FILE",
-		Short: "Profile a trace: its rate, lengths, models, sessions and prefix reuse",
+		Short: "Profile a trace: its rate, lengths, models, sessions and prefix reuse; or size a model",
 		Example: `  runner inspect trace.csv
+  runner inspect Qwen3-32B/config.json
   runner inspect 'logs/*.jsonl.gz'
   runner inspect log.csv --columns arrival_s=ts,input_tokens=in,output_tokens=out --time-unit ms`,
 		Args: cobra.ExactArgs(1),
 	}
 	options := addLoadFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if options.Format == "" && isModel(args[0]) {
+			return a.inspectModel(args[0])
+		}
 		loaded, err := a.loadFile(cmd.Context(), args[0], options)
 		if err != nil {
 			return err

@@ -77,12 +77,10 @@ func flagValue(text string) table.Value {
 
 func clusterOf(row table.Record, profilePath string) (fleet.Candidate, fleet.Cluster, error) {
 	parser := fleet.NewParser(catalog.GPUs())
-	if path := row.Get("model").Str; strings.ContainsAny(path, `/\`) || strings.HasSuffix(path, ".json") {
-		model, err := catalog.ReadModel(path)
-		if err != nil {
+	if model := row.Get("model").Str; model != "" {
+		if err := addModel(parser, model); err != nil {
 			return fleet.Candidate{}, fleet.Cluster{}, err
 		}
-		parser.AddModel(path, model)
 	}
 	candidate, err := parser.Parse(row)
 	if err != nil {

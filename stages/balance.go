@@ -8,7 +8,6 @@ import (
 
 	"github.com/studyrunner/studyrunner/internal/balance"
 	"github.com/studyrunner/studyrunner/internal/relational"
-	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -20,7 +19,7 @@ type balanceStage struct {
 	Model   string      `json:"model"`
 	Padding table.Value `json:"padding"` // true, false or an expression
 
-	modelFile string // empty for a built-in model
+	model modelOption
 }
 
 func (s *balanceStage) Plan(p *pipeline.Planner) {
@@ -40,7 +39,7 @@ func (s *balanceStage) Plan(p *pipeline.Planner) {
 	if s.Model != "" && p.Has("cost") {
 		p.Errorf("model", "cannot be given with cost")
 	} else if s.Model != "" {
-		s.modelFile = planModel(p, "model", s.Model)
+		s.model = planModel(p, "model", s.Model)
 	}
 	empty := &balance.Plan{Job: balance.Job{Options: s.Options}}
 	p.Output(pipeline.Main, input.With(empty.Placement()...))
@@ -102,11 +101,15 @@ func (s *balanceStage) job(env *pipeline.Env, input *table.Table) (job balance.J
 func (s *balanceStage) costs(env *pipeline.Env, rows *table.Table, lengths []int64) ([]float64, error) {
 	switch {
 	case s.Model != "":
-		model, err := catalog.FindModel(s.Model)
-		if s.modelFile != "" {
-			model, err = catalog.ReadModel(s.modelFile)
+		source, err := s.model.locate()
+		if err != nil {
+			return nil, err
 		}
-		return balance.FLOPs(model, lengths), err
+		model, err := source.Load()
+		if err != nil {
+			return nil, err
+		}
+		return balance.FLOPs(model, lengths), nil
 	case !s.Cost.Valid:
 		return table.NewInts("", lengths).AsFloats(), nil
 	}

@@ -1,15 +1,16 @@
 package stages
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/studyrunner/studyrunner/internal/format"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/pipeline"
@@ -21,21 +22,22 @@ type configsStage struct {
 	List []fleet.Grid `json:"list"`
 	Base fleet.Grid   `json:"base"`
 	// GPUs holds only the figures that were given, to be laid over a built-in datasheet.
-	GPUs map[string]json.RawMessage `json:"gpus"`
+	GPUs   map[string]json.RawMessage `json:"gpus"`
+	Prices string                     `json:"prices"`
 
 	gpus  []catalog.GPU
 	grids []fleet.Grid
-	// modelFiles maps each model that was written as a path to its file.
-	modelFiles map[string]string
-	// priced and unpriced hold the GPUs whose price the spec gives, and those in use whose price it does not.
-	priced, unpriced map[string]bool
+	// models holds each model by the text that names it, and used the names of the GPUs in the grids.
+	models     map[string]modelOption
+	used       map[string]bool
+	pricesPath string
 }
 
 func (s *configsStage) Plan(p *pipeline.Planner) {
 	p.Output(pipeline.Main, pipeline.Layout{Shape: ConfigsShape})
 	p.Expr("where", pipeline.Layout{})
 	s.planGPUs(p)
-	s.modelFiles = map[string]string{}
+	s.models, s.used, s.pricesPath = map[string]modelOption{}, map[string]bool{}, p.File("prices")
 	s.planSettings(p, "base", s.Base)
 
 	size := 0.0
@@ -63,26 +65,28 @@ func (s *configsStage) Plan(p *pipeline.Planner) {
 }
 
 func (s *configsStage) planGPUs(p *pipeline.Planner) {
-	s.gpus, s.priced, s.unpriced = catalog.GPUs(), map[string]bool{}, map[string]bool{}
+	s.gpus = catalog.GPUs()
 	for _, name := range slices.Sorted(maps.Keys(s.GPUs)) {
 		option := pipeline.Option("gpus", name)
 		i := slices.IndexFunc(s.gpus, func(g catalog.GPU) bool { return strings.EqualFold(g.Name, name) })
 		if i < 0 {
-			i, s.gpus = len(s.gpus), append(s.gpus, catalog.GPU{Name: name})
-			if !p.Has(option+"/price_per_hour") || !p.Has(option+"/power_w") {
+			i, s.gpus = len(s.gpus), append(s.gpus, fleet.OwnGPU(name))
+			if !p.Has(option+"/price_per_hour") && !p.Has("prices") || !p.Has(option+"/power_w") {
 				_, unknown := catalog.FindGPU(catalog.GPUs(), name)
 				p.Errorf(option, "a GPU of your own needs price_per_hour, power_w and a datasheet (%v)", unknown)
 				continue
 			}
 		}
-		s.priced[s.gpus[i].Name] = p.Has(option + "/price_per_hour")
+		if p.Has(option + "/price_per_hour") {
+			s.gpus[i].PriceSource = fleet.OwnPrice
+		}
 		if err := json.Unmarshal(s.GPUs[name], &s.gpus[i]); err != nil {
 			p.Errorf(option, "%v", err)
 		} else if err := fleet.CheckGPU(s.gpus[i]); err != nil {
 			p.Errorf(option, "%v", err)
 		} else if like := s.gpus[i].Like; like != "" {
 			similar, err := catalog.FindGPU(catalog.GPUs(), like)
-			s.gpus[i].Like = similar.Name
+			s.gpus[i].Like, s.gpus[i].Generation = similar.Name, cmp.Or(s.gpus[i].Generation, similar.Generation)
 			if err != nil {
 				p.Errorf(option+"/like", "%v", err)
 			}
@@ -111,49 +115,96 @@ func (s *configsStage) planSettings(p *pipeline.Planner, at string, grid fleet.G
 				option += "/" + strconv.Itoa(i)
 			}
 			if name == "model" {
-				if path := planModel(p, option, value); path != "" {
-					s.modelFiles[value] = path
-				}
+				s.models[value] = planModel(p, option, value)
 			} else if gpu, err := catalog.FindGPU(s.gpus, value); err != nil {
 				p.Errorf(option, "%v", err)
-			} else if !s.priced[gpu.Name] {
-				s.unpriced[gpu.Name] = true
+			} else {
+				s.used[gpu.Name] = true
 			}
 		}
 	}
 }
 
-// planModel declares an option that names a model. It returns the config.json that the value is the
-// path or the folder of, or "" for a built-in model.
-func planModel(p *pipeline.Planner, option, value string) (path string) {
-	model, unknown := catalog.FindModel(value)
-	publisher, _, nested := strings.Cut(strings.ToLower(value), "/")
-	if unknown == nil && (!nested || strings.HasPrefix(strings.ToLower(model.Repository), publisher+"/")) {
-		return ""
+// modelOption is an option that names a model, and the same text as a path.
+type modelOption struct{ value, path string }
+
+func (m modelOption) locate() (catalog.Source, error) { return catalog.Locate(m.value, m.path) }
+
+// planModel declares an option that names a model, and the files that describe it.
+func planModel(p *pipeline.Planner, option, value string) modelOption {
+	// Asking for an option's path takes its text out of the key, which a built-in's name must stay in.
+	if _, builtIn := catalog.BuiltInSource(value); builtIn {
+		return modelOption{value: value}
 	}
-	path = p.Path(option)
-	info, err := os.Stat(path)
-	if err != nil && !nested && filepath.Ext(value) != ".json" {
-		p.Errorf(option, "%v (or give the path of a HuggingFace config.json)", unknown)
-		return ""
+	model := modelOption{value, p.Path(option)}
+	source, err := model.locate()
+	if err != nil && !strings.Contains(value, "/") { // A folder may yet be written by an earlier stage.
+		p.Errorf(option, "%v", err)
+		return model
 	}
-	if err == nil && info.IsDir() {
-		path = filepath.Join(path, "config.json")
+	if source.Repository != source.Name {
+		p.Ambient(option, source.Repository)
 	}
 	p.Files(option, func() ([]pipeline.Source, error) {
-		return []pipeline.Source{{Path: path, Label: catalog.NameOfConfig(path)}}, nil
+		source, err := model.locate()
+		if err != nil {
+			return nil, err
+		}
+		var files []pipeline.Source
+		for i, path := range catalog.ConfigFiles(source.Config) {
+			files = append(files, pipeline.Source{Path: path, Label: []string{source.Name, source.Name + " quantization"}[i]})
+		}
+		return files, nil
 	})
-	return path
+	return model
+}
+
+// pricedGPUs lays the price list, if there is one, over the GPUs.
+func (s *configsStage) pricedGPUs(ctx context.Context, env *pipeline.Env) ([]catalog.GPU, error) {
+	gpus := slices.Clone(s.gpus)
+	if s.pricesPath == "" {
+		return gpus, nil
+	}
+	list, err := format.Load(ctx, []format.Match{{Path: s.pricesPath}}, format.Options{})
+	if err != nil {
+		return nil, err
+	}
+	if err := fleet.ApplyPrices(gpus, list.Table, filepath.Base(s.pricesPath)); err != nil {
+		return nil, env.Errorf("prices", "%s: %v", s.Prices, err)
+	}
+	return gpus, nil
+}
+
+// notePrices says which of the GPUs in use have a price that is not the user's, or none.
+func (s *configsStage) notePrices(env *pipeline.Env, gpus []catalog.GPU) {
+	bySource := map[string][]string{}
+	for _, g := range gpus {
+		if s.used[g.Name] {
+			bySource[g.PriceSource] = append(bySource[g.PriceSource], g.Name)
+		}
+	}
+	if names := bySource[catalog.PublicPrice]; names != nil {
+		env.Notef("the price of %s is the %s; give yours in gpus or prices", strings.Join(names, ", "), catalog.PublicPrice)
+	}
+	if names := bySource[""]; names != nil {
+		env.Notef("there is no price for %s, so its cost_per_hour is null and it cannot win on cost; give yours in gpus or prices", strings.Join(names, ", "))
+	}
 }
 
 func (s *configsStage) Run(ctx context.Context, env *pipeline.Env) error {
-	parser := fleet.NewParser(s.gpus)
-	for _, value := range slices.Sorted(maps.Keys(s.modelFiles)) {
-		model, err := catalog.ReadModel(s.modelFiles[value])
+	gpus, err := s.pricedGPUs(ctx, env)
+	if err != nil {
+		return err
+	}
+	parser := fleet.NewParser(gpus)
+	for _, value := range slices.Sorted(maps.Keys(s.models)) {
+		source, err := s.models[value].locate()
 		if err != nil {
 			return err
 		}
-		parser.AddModel(value, model)
+		if err := parser.AddModel(value, source); err != nil {
+			return err
+		}
 	}
 	all, err := parser.Expand(ctx, s.grids)
 	if err != nil {
@@ -175,9 +226,7 @@ func (s *configsStage) Run(ctx context.Context, env *pipeline.Env) error {
 		}
 		kept = table.New(slices.DeleteFunc(slices.Clone(kept.Columns()), (*table.Column).AllNull)...)
 	}
-	if len(s.unpriced) > 0 {
-		env.Notef("the built-in price of %s is a placeholder; give yours in gpus", strings.Join(slices.Sorted(maps.Keys(s.unpriced)), ", "))
-	}
+	s.notePrices(env, gpus)
 	env.SetTable(pipeline.Main, kept)
 	return nil
 }

@@ -8,18 +8,20 @@ import (
 
 // FLOPs returns the floating-point operations of a model's forward pass over sequences of the given lengths: two
 // for each token and active weight, and four for each head dimension of each pair of tokens that attend, causally.
-func FLOPs(model catalog.Model, lengths []int64) []float64 {
-	whole := catalog.Deployment{Model: model, TP: 1}
-	perToken := 2 * (whole.AttentionParams() + float64(float64(model.ActiveExperts)*whole.ExpertParams()) + float64(whole.HeadParams()))
-	perPair := 4 * float64(model.Layers*model.Heads*model.HeadDim)
+func FLOPs(model *catalog.Model, lengths []int64) []float64 {
+	work := catalog.Deployment{Model: model, GPU: catalog.GPU{TFLOPS: 1}}.Work()
+	perToken := work.Dense.FLOPs + work.Experts.FLOPs + work.Head.FLOPs + work.StateFLOPs
 	costs := make([]float64, len(lengths))
 	for i, n := range lengths {
-		reach := n
-		if model.SlidingWindow > 0 {
-			reach = min(n, int64(model.SlidingWindow))
+		costs[i] = float64(perToken * float64(n))
+		for _, attention := range work.Attention {
+			reach := n
+			if attention.Capped {
+				reach = min(n, int64(work.Window))
+			}
+			pairs := reach*(reach+1)/2 + (n-reach)*reach
+			costs[i] += float64(attention.PrefillFLOPsPerPair * float64(pairs))
 		}
-		pairs := reach*(reach+1)/2 + (n-reach)*reach
-		costs[i] = float64(perToken*float64(n)) + float64(perPair*float64(pairs))
 	}
 	return costs
 }

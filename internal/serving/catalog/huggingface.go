@@ -5,93 +5,66 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/studyrunner/studyrunner/internal/format/source"
 )
 
-// huggingFaceConfig is the part of a config.json that decides sizes.
-type huggingFaceConfig struct {
-	ModelType        string   `json:"model_type"`
-	Classes          []string `json:"architectures"`
-	Layers           int      `json:"num_hidden_layers"`
-	Hidden           int      `json:"hidden_size"`
-	Heads            int      `json:"num_attention_heads"`
-	KVHeads          int      `json:"num_key_value_heads"`
-	HeadDim          int      `json:"head_dim"`
-	FeedForward      int      `json:"intermediate_size"`
-	Vocabulary       int      `json:"vocab_size"`
-	MaxTokens        int      `json:"max_position_embeddings"`
-	TiedEmbeddings   bool     `json:"tie_word_embeddings"`
-	SlidingWindow    int      `json:"sliding_window"`
-	UseSlidingWindow bool     `json:"use_sliding_window"`
+// Limits on a config.
+const (
+	// MaxConfigBytes leaves room for configs that list the format of every expert.
+	MaxConfigBytes = 32 << 20
+	// MaxSize bounds each size of a model, so that products of two cannot overflow.
+	MaxSize   = 1 << 24
+	maxLayers = 1024
+	// maxParameters keeps counts of parameters and bytes exact.
+	maxParameters = 1e15
+)
 
-	LocalExperts      int   `json:"num_local_experts"`
-	Experts           int   `json:"num_experts"`
-	ActiveExperts     int   `json:"num_experts_per_tok"`
-	ExpertFeedForward int   `json:"moe_intermediate_size"`
-	SparseStep        int   `json:"decoder_sparse_step"`
-	DenseLayers       []int `json:"mlp_only_layers"`
-
-	// Newer and older tools write each of these under different keys.
-	RopeParameters rope          `json:"rope_parameters"`
-	RopeScaling    rope          `json:"rope_scaling"`
-	Quantization   *quantization `json:"quantization_config"`
-	Compression    *quantization `json:"compression_config"`
-	MLX            *quantization `json:"quantization"`
-}
-
-type rope struct {
-	Type           string  `json:"type"`
-	RopeType       string  `json:"rope_type"`
-	Factor         float64 `json:"factor"`
-	OriginalTokens float64 `json:"original_max_position_embeddings"`
-}
-
-// stretch returns the context length that the scaling gives a model of that many positions.
-func (r rope) stretch(positions int) int {
-	switch cmp.Or(r.RopeType, r.Type) {
-	case "yarn":
-		return max(positions, int(min(r.Factor*cmp.Or(r.OriginalTokens, float64(positions)), MaxSize)))
-	case "linear", "dynamic":
-		return max(positions, int(min(r.Factor*float64(positions), MaxSize)))
+// ConfigFiles lists the files that ReadModel reads for a config: itself, and NVIDIA's hf_quant_config.json if it lies beside a config.json.
+func ConfigFiles(path string) []string {
+	sidecar := filepath.Join(filepath.Dir(path), "hf_quant_config.json")
+	if _, err := os.Stat(sidecar); err != nil || filepath.Base(path) != "config.json" {
+		return []string{path}
 	}
-	return positions
-}
-
-type quantization struct {
-	Method string `json:"quant_method"`
-	Bits   int    `json:"bits"`
-	Groups map[string]struct {
-		Weights struct {
-			Bits int    `json:"num_bits"`
-			Type string `json:"type"`
-		} `json:"weights"`
-	} `json:"config_groups"`
-}
-
-func (q *quantization) isFP8() bool {
-	for _, group := range q.Groups {
-		if group.Weights.Bits != 8 || group.Weights.Type != "float" {
-			return false
-		}
-	}
-	return q.Method == "fp8" || q.Method == "fbgemm_fp8" || len(q.Groups) > 0
+	return []string{path, sidecar}
 }
 
 // ReadModel reads a HuggingFace config.json under any file name.
-func ReadModel(path string) (Model, error) {
-	text, err := source.ReadAll(path)
-	if err != nil {
-		return Model{}, err
+func ReadModel(path string) (*Model, error) {
+	var texts [2][]byte
+	for i, file := range ConfigFiles(path) {
+		text, err := readConfig(file)
+		if err != nil {
+			return nil, err
+		}
+		texts[i] = text
 	}
-	m, err := ParseModel(NameOfConfig(path), text)
+	m, err := ParseModel(NameOfConfig(path), texts[0], texts[1])
 	if err != nil {
-		return Model{}, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return m, nil
+}
+
+func readConfig(path string) ([]byte, error) {
+	file, err := source.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, MaxConfigBytes+1))
+	if len(text) > MaxConfigBytes {
+		return nil, fmt.Errorf("%s: it is over %d MiB, too large for a model's config", path, MaxConfigBytes>>20)
+	}
+	return text, err
 }
 
 // NameOfConfig names a model after its config file, or after the folder of one called config.json.
@@ -102,86 +75,194 @@ func NameOfConfig(path string) string {
 	return strings.TrimSuffix(filepath.Base(path), ".json")
 }
 
-// ParseModel reads a HuggingFace config.json. It refuses, by name, any architecture or
-// quantisation whose costs differ from those that Model describes.
-func ParseModel(name string, configJSON []byte) (Model, error) {
-	var head struct {
-		ModelType string `json:"model_type"`
-	}
-	if err := json.Unmarshal(configJSON, &head); err != nil {
-		return Model{}, fmt.Errorf("not a HuggingFace config: %w", err)
-	}
-	if head.ModelType == "" {
-		return Model{}, errors.New("not a HuggingFace config: it has no model_type")
-	}
-	if known := []string{"llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen3_moe"}; !slices.Contains(known, head.ModelType) {
-		return Model{}, fmt.Errorf("model_type %q cannot be simulated; these can: %s", head.ModelType, strings.Join(known, ", "))
-	}
-	var c huggingFaceConfig
-	if err := json.Unmarshal(configJSON, &c); err != nil {
-		return Model{}, fmt.Errorf("not a HuggingFace config: %w", err)
-	}
-	return c.model(name)
+// config is the keys of a JSON object. Its readers keep the first error, so that they can be used in expressions.
+type config struct {
+	keys map[string]json.RawMessage
+	// asked holds the keys that were looked for.
+	asked map[string]bool
+	err   error
 }
 
-func (c *huggingFaceConfig) model(name string) (Model, error) {
-	if len(c.Classes) > 0 && !slices.ContainsFunc(c.Classes, func(class string) bool { return strings.Contains(class, "ForCausalLM") }) {
-		return Model{}, fmt.Errorf("the architecture %q cannot be simulated; only a causal language model can", c.Classes[0])
+// pythonNumbers matches the values that Python writes and JSON does not allow.
+var pythonNumbers = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([:,\[]\s*)(?:-?Infinity|NaN)\b`) })
+
+func parseConfig(text []byte) (*config, error) {
+	c := &config{asked: map[string]bool{}}
+	err := json.Unmarshal(text, &c.keys)
+	if err != nil {
+		text = pythonNumbers().ReplaceAll(text, []byte("${1}null"))
+		err = json.Unmarshal(text, &c.keys)
 	}
-	q := cmp.Or(c.Quantization, c.Compression, c.MLX)
-	if q != nil && !q.isFP8() {
-		return Model{}, fmt.Errorf("quantisation %q cannot be simulated; only 16-bit and FP8 weights can", cmp.Or(q.Method, fmt.Sprintf("%d-bit", q.Bits)))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return nil, fmt.Errorf("not a HuggingFace config: line %d: %w", 1+source.CountLines(text[:syntax.Offset]), err)
 	}
-	m := Model{
-		Name: name, Repository: name, Architecture: c.ModelType,
-		Layers: c.Layers, Hidden: c.Hidden, Heads: c.Heads, KVHeads: c.KVHeads,
-		HeadDim: cmp.Or(c.HeadDim, c.Hidden/max(1, c.Heads)), FeedForward: c.FeedForward, Vocabulary: c.Vocabulary,
-		Experts: 1, ActiveExperts: 1, TiedEmbeddings: c.TiedEmbeddings, FP8: q != nil,
-		MaxTokens: cmp.Or(c.RopeScaling, c.RopeParameters).stretch(c.MaxTokens),
+	if err != nil {
+		return nil, errors.New("not a HuggingFace config: it is not a JSON object")
 	}
-	switch c.ModelType {
-	case "llama": // Only here do missing KV heads mean one for each head.
-		m.KVHeads = cmp.Or(c.KVHeads, c.Heads)
-	case "qwen3": // Its heads do not follow from the hidden size.
-		m.HeadDim = cmp.Or(c.HeadDim, 128)
-	case "mixtral":
-		m.Experts, m.ActiveExperts = c.LocalExperts, c.ActiveExperts
-	case "qwen3_moe":
-		if c.SparseStep > 1 || len(c.DenseLayers) > 0 {
-			return Model{}, errors.New("a qwen3_moe model that mixes dense and expert layers cannot be simulated")
-		}
-		m.Experts, m.ActiveExperts, m.FeedForward = cmp.Or(c.Experts, c.LocalExperts), c.ActiveExperts, c.ExpertFeedForward
-	}
-	// Qwen's configs name a window even when it is switched off.
-	if c.UseSlidingWindow || !strings.HasPrefix(c.ModelType, "qwen") {
-		m.SlidingWindow = c.SlidingWindow
-	}
-	return m, m.Check()
+	return c, nil
 }
 
-// MaxSize bounds each size of a model, so that their products cannot overflow.
-const MaxSize = 1 << 24
+func (c *config) failf(format string, args ...any) {
+	if c.err == nil {
+		c.err = fmt.Errorf(format, args...)
+	}
+}
 
-// Check reports a size that is missing or absurd, by its name in config.json.
-func (m Model) Check() error {
-	for _, size := range []struct {
-		key         string
-		value, most int
-	}{
-		{"num_hidden_layers", m.Layers, MaxSize},
-		{"hidden_size", m.Hidden, MaxSize},
-		{"num_attention_heads", m.Heads, MaxSize},
-		{"num_key_value_heads", m.KVHeads, m.Heads},
-		{"head_dim", m.HeadDim, MaxSize},
-		{"intermediate_size (moe_intermediate_size in qwen3_moe)", m.FeedForward, MaxSize},
-		{"vocab_size", m.Vocabulary, MaxSize},
-		{"max_position_embeddings", m.MaxTokens, MaxSize},
-		{"the number of experts", m.Experts, MaxSize},
-		{"num_experts_per_tok", m.ActiveExperts, m.Experts},
-	} {
-		if size.value < 1 || size.value > size.most {
-			return fmt.Errorf("%s must be given, between 1 and %d; it is %d", size.key, size.most, size.value)
+// lookUp decodes the first of the keys that is there and is not null, and returns that key.
+func lookUp[T any](c *config, keys ...string) (value T, found string) {
+	for _, key := range keys {
+		c.asked[key] = true
+		raw := c.keys[key]
+		if found != "" || raw == nil || string(raw) == "null" {
+			continue
+		}
+		found = key
+		if err := json.Unmarshal(raw, &value); err != nil {
+			c.failf("%s cannot be %.40s", key, raw)
 		}
 	}
-	return nil
+	return value, found
+}
+
+func get[T any](c *config, keys ...string) T {
+	value, _ := lookUp[T](c, keys...)
+	return value
+}
+
+// optional returns a size, or 0 if there is none.
+func (c *config) optional(keys ...string) int {
+	size, key := lookUp[int](c, keys...)
+	if size < 0 || size > MaxSize {
+		c.failf("%s must be between 0 and %d; it is %d", key, MaxSize, size)
+		return 0
+	}
+	return size
+}
+
+// size returns a size that must be there. It is never 0.
+func (c *config) size(keys ...string) int { return c.sizeUpTo(MaxSize, keys...) }
+
+func (c *config) sizeUpTo(most int, keys ...string) int {
+	size, key := lookUp[int](c, keys...)
+	if size < 1 || size > most {
+		c.failf("%s must be given, between 1 and %d; it is %d", cmp.Or(key, strings.Join(keys, " or ")), most, size)
+		return 1
+	}
+	return size
+}
+
+// object returns the first of the keys as a config, which is empty if none is there.
+func (c *config) object(keys ...string) *config {
+	return &config{keys: get[map[string]json.RawMessage](c, keys...), asked: map[string]bool{}}
+}
+
+// inherit takes the keys that c lacks from another config.
+func (c *config) inherit(other map[string]json.RawMessage, keys ...string) {
+	for _, key := range keys {
+		if c.keys[key] == nil {
+			c.keys[key] = other[key]
+		}
+	}
+}
+
+// ParseModel reads a HuggingFace config.json, with the text of its hf_quant_config.json if it has one.
+// It refuses, by name, any architecture or quantisation whose costs differ from those that Model describes.
+func ParseModel(name string, configJSON, quantJSON []byte) (*Model, error) {
+	outer, err := parseConfig(configJSON)
+	if err != nil {
+		return nil, err
+	}
+	c := outer
+	if text := outer.object("text_config"); len(text.keys) > 0 {
+		c = text
+		c.inherit(outer.keys, "model_type", "tie_word_embeddings", "quantization_config", "compression_config", "quantization")
+	}
+	m := &Model{Name: name, Repository: name, Architecture: get[string](c, "model_type")}
+	known, err := checkArchitecture(m.Architecture, get[[]string](outer, "architectures"))
+	if err != nil {
+		return nil, err
+	}
+	quantization, err := readQuantization(c, quantJSON)
+	if err != nil {
+		return nil, err
+	}
+	layers := readLayers(c, m)
+	m.VisionParameters = visionParameters(outer.object("vision_config"), m.Hidden)
+	m.FP8Cache = quantization.fp8Cache || layers[0].Mixer.Kind == Compressed
+	if !known {
+		refuseUnreadKeys(c, m.Architecture)
+	}
+	if err := cmp.Or(outer.err, c.err); err != nil {
+		return nil, err
+	}
+	for i, layer := range layers {
+		layer.Weights = quantization.weights(m, &layer, i)
+		m.addLayer(layer)
+	}
+	return m, m.finish()
+}
+
+func (m *Model) addLayer(layer Group) {
+	for i := range m.Groups {
+		if g := &m.Groups[i]; g.Mixer == layer.Mixer && g.FeedForward == layer.FeedForward && g.Weights == layer.Weights {
+			g.Layers++
+			return
+		}
+	}
+	m.Groups = append(m.Groups, layer)
+}
+
+// knownTypes are the values of model_type whose layers were checked against their keys.
+const knownTypes = `deepseek_v2 deepseek_v3 deepseek_v32 deepseek_v4 gemma gemma2 gemma3_text gemma4_text glm glm4 glm4_moe glm4_moe_lite
+glm_moe_dsa gpt_oss granite granitemoe granitemoehybrid kimi_k2 kimi_linear llama llama4_text minimax_m2 ministral ministral3 mistral mixtral
+nemotron_h olmo2 olmo3 olmoe phi3 qwen2 qwen2_5_vl qwen2_5_vl_text qwen2_moe qwen2_vl qwen2_vl_text qwen3 qwen3_5_moe_text qwen3_5_text
+qwen3_moe qwen3_next qwen3_vl_moe_text qwen3_vl_text seed_oss smollm3`
+
+// families start the model_type of releases that are read by their keys alone.
+const families = "deepseek gemma glm gpt_oss granite kimi llama minimax ministral mistral mixtral nemotron_h olmo phi3 phi4 qwen"
+
+// checkArchitecture reports whether a model_type is known, as opposed to a new release of a known family.
+func checkArchitecture(modelType string, classes []string) (known bool, err error) {
+	generates := func(class string) bool {
+		return strings.Contains(class, "ForCausalLM") || strings.Contains(class, "ForConditionalGeneration")
+	}
+	known = slices.Contains(strings.Fields(knownTypes), modelType)
+	related := slices.ContainsFunc(strings.Fields(families), func(family string) bool { return strings.HasPrefix(modelType, family) })
+	switch {
+	case modelType == "":
+		return false, errors.New("not a HuggingFace config: it has no model_type")
+	case !known && !related:
+		return false, fmt.Errorf("model_type %q cannot be simulated; these families can: %s", modelType, strings.ReplaceAll(families, " ", ", "))
+	case len(classes) > 0 && !slices.ContainsFunc(classes, generates):
+		return false, fmt.Errorf("the architecture %q cannot be simulated; only a causal language model can", classes[0])
+	}
+	return known, nil
+}
+
+// refuseUnreadKeys fails if a new model_type has a key that speaks of the layers' structure and that nothing read.
+func refuseUnreadKeys(c *config, modelType string) {
+	structural := strings.Fields("expert experts moe mamba ssm linear lora window conv kv index hybrid swa sparse compress layer_types block_configs")
+	harmless := strings.Fields("loss coef token router norm rope dtype freq renormalize interleave group max")
+	for _, key := range slices.Sorted(maps.Keys(c.keys)) {
+		words := append(strings.Split(key, "_"), key)
+		has := func(list []string) bool {
+			return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(list, word) })
+		}
+		if !c.asked[key] && isSet(c.keys[key]) && has(structural) && !has(harmless) {
+			c.failf("model_type %q cannot be simulated: what its %s does to the layers is not known", modelType, key)
+		}
+	}
+}
+
+func isSet(value json.RawMessage) bool {
+	return !slices.Contains([]string{"", "null", "false", "0", "[]", "{}"}, string(value))
+}
+
+// visionParameters estimates a vision transformer and a projector that merges four patches.
+func visionParameters(c *config, textHidden int) int64 {
+	hidden := c.optional("embed_dim", "vt_hidden_size", "hidden_size")
+	width := cmp.Or(c.optional("vt_intermediate_size", "intermediate_size"), 4*hidden)
+	matrices := 2 + count(get[string](c, "hidden_act") == "silu")
+	layers := product(c.optional("vt_num_hidden_layers", "depth", "num_hidden_layers"), hidden, 4*hidden+matrices*width)
+	return int64(min(layers+product(4*hidden, 4*hidden+textHidden), maxParameters))
 }

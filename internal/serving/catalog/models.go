@@ -1,99 +1,134 @@
-// Package catalog holds the facts that a simulation starts from: the sizes of models, the datasheets
-// of GPUs, and the memory that one takes on the other. Start with models.go and deployment.go.
+// Package catalog holds the facts that a simulation starts from: the shapes of models, the datasheets of GPUs,
+// and the memory and work that one takes on the other. Start with models.go, then deployment.go.
 package catalog
 
 import (
 	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/studyrunner/studyrunner/internal/base/suggest"
 )
 
-// Model gives the sizes of a decoder-only transformer whose layers are all alike.
+// Model is a decoder-only language model, as groups of like layers. It is not changed once it is built.
 type Model struct {
-	Name string `json:"name"`
+	Name string `json:"name,omitempty"`
 	// Repository is the name that a server loads the model by.
-	Repository string `json:"repository"`
-	// Architecture is HuggingFace's model_type.
+	Repository string `json:"repository,omitempty"`
+	// Architecture is HuggingFace's model_type for the text decoder.
 	Architecture string `json:"architecture"`
+	// Family is shared by the checkpoints of one shape, whatever their names and precision.
+	Family string `json:"-"`
 
-	Layers  int `json:"layers"`
-	Hidden  int `json:"hidden"`
-	Heads   int `json:"heads"`
-	KVHeads int `json:"kv_heads"`
-	HeadDim int `json:"head_dim"`
-	// FeedForward is the inner width of one expert.
-	FeedForward int `json:"feed_forward"`
-	Vocabulary  int `json:"vocabulary"`
-	// Experts and ActiveExperts are both 1 in a dense model.
-	Experts       int `json:"experts"`
-	ActiveExperts int `json:"active_experts"`
+	Hidden     int `json:"hidden"`
+	Vocabulary int `json:"vocabulary"`
 	// MaxTokens is the longest prompt plus output that the model was built for.
-	MaxTokens int `json:"max_tokens"`
-	// SlidingWindow is 0 when attention sees the whole context.
-	SlidingWindow int `json:"sliding_window,omitempty"`
-
+	MaxTokens      int  `json:"max_tokens"`
 	TiedEmbeddings bool `json:"tied_embeddings,omitempty"`
-	// Ungated feed-forward layers have two matrices, not three.
-	Ungated bool `json:"ungated,omitempty"`
-	// FP8 says that the checkpoint's weights are stored in eight bits.
-	FP8 bool `json:"fp8,omitempty"`
+	// MTP says that the checkpoint has a layer for multi-token prediction.
+	MTP bool `json:"mtp,omitempty"`
+	// FP8Cache says that the checkpoint asks for an 8-bit KV cache.
+	FP8Cache bool `json:"fp8_cache,omitempty"`
+	// VisionParameters estimates an image encoder, which takes memory but does no work on text.
+	VisionParameters int64 `json:"vision_parameters,omitempty"`
+
+	Groups []Group `json:"groups"`
 }
 
-// Models lists the built-in models. The sizes are those of each publisher's config.json.
-func Models() []Model {
-	// Layers, hidden size, heads, KV heads, feed-forward width, vocabulary, context length.
-	dense := func(name, repository, architecture string, sizes [7]int) Model {
-		return Model{
-			Name: name, Repository: repository, Architecture: architecture,
-			Layers: sizes[0], Hidden: sizes[1], Heads: sizes[2], KVHeads: sizes[3], HeadDim: 128,
-			FeedForward: sizes[4], Vocabulary: sizes[5], MaxTokens: sizes[6], Experts: 1, ActiveExperts: 1,
+// Group is a number of layers that are alike. A layer may lack its mixer or its feed-forward block.
+type Group struct {
+	Layers      int         `json:"layers"`
+	Mixer       Mixer       `json:"mixer,omitzero"`
+	FeedForward FeedForward `json:"feed_forward,omitzero"`
+	Weights     Weights     `json:"weights,omitzero"`
+}
+
+// Layers counts those of all groups.
+func (m *Model) Layers() int {
+	layers := 0
+	for i := range m.Groups {
+		layers += m.Groups[i].Layers
+	}
+	return layers
+}
+
+// Experts gives the routed experts of a layer and how many a token uses. Both are 0 in a dense model.
+func (m *Model) Experts() (routed, active int) {
+	for i := range m.Groups {
+		if f := &m.Groups[i].FeedForward; f.Experts > 0 {
+			return f.Experts, f.ActiveExperts
 		}
 	}
-	sparse := func(m Model, experts, active int) Model {
-		m.Experts, m.ActiveExperts = experts, active
-		return m
-	}
-	bloom := dense("bloom-176b", "bigscience/bloom", "bloom", [7]int{70, 14336, 112, 112, 57344, 250880, 2048})
-	bloom.TiedEmbeddings, bloom.Ungated = true, true
-	return []Model{
-		dense("llama-2-7b", "meta-llama/Llama-2-7b-hf", "llama", [7]int{32, 4096, 32, 32, 11008, 32000, 4096}),
-		dense("llama-2-13b", "meta-llama/Llama-2-13b-hf", "llama", [7]int{40, 5120, 40, 40, 13824, 32000, 4096}),
-		dense("llama-2-70b", "meta-llama/Llama-2-70b-hf", "llama", [7]int{80, 8192, 64, 8, 28672, 32000, 4096}),
-		dense("llama-3.1-8b", "meta-llama/Llama-3.1-8B-Instruct", "llama", [7]int{32, 4096, 32, 8, 14336, 128256, 131072}),
-		dense("llama-3.1-70b", "meta-llama/Llama-3.1-70B-Instruct", "llama", [7]int{80, 8192, 64, 8, 28672, 128256, 131072}),
-		dense("llama-3.1-405b", "meta-llama/Llama-3.1-405B-Instruct", "llama", [7]int{126, 16384, 128, 8, 53248, 128256, 131072}),
-		dense("llama-3.3-70b", "meta-llama/Llama-3.3-70B-Instruct", "llama", [7]int{80, 8192, 64, 8, 28672, 128256, 131072}),
-		dense("codellama-34b", "codellama/CodeLlama-34b-Instruct-hf", "llama", [7]int{48, 8192, 64, 8, 22016, 32000, 16384}),
-		dense("mistral-7b", "mistralai/Mistral-7B-Instruct-v0.3", "mistral", [7]int{32, 4096, 32, 8, 14336, 32768, 32768}),
-		sparse(dense("mixtral-8x7b", "mistralai/Mixtral-8x7B-v0.1", "mixtral", [7]int{32, 4096, 32, 8, 14336, 32000, 32768}), 8, 2),
-		dense("qwen2.5-7b", "Qwen/Qwen2.5-7B-Instruct", "qwen2", [7]int{28, 3584, 28, 4, 18944, 152064, 32768}),
-		dense("qwen2.5-72b", "Qwen/Qwen2.5-72B-Instruct", "qwen2", [7]int{80, 8192, 64, 8, 29568, 152064, 32768}),
-		dense("qwen3-8b", "Qwen/Qwen3-8B", "qwen3", [7]int{36, 4096, 32, 8, 12288, 151936, 40960}),
-		dense("qwen3-14b", "Qwen/Qwen3-14B", "qwen3", [7]int{40, 5120, 40, 8, 17408, 151936, 40960}),
-		dense("qwen3-32b", "Qwen/Qwen3-32B", "qwen3", [7]int{64, 5120, 64, 8, 25600, 151936, 40960}),
-		sparse(dense("qwen3-30b-a3b", "Qwen/Qwen3-30B-A3B", "qwen3_moe", [7]int{48, 2048, 32, 4, 768, 151936, 40960}), 128, 8),
-		bloom,
-	}
+	return 0, 0
 }
 
-// FindModel returns the built-in model with this name or repository. Case, hyphens, the publisher
-// and the suffixes -hf and -instruct do not matter, so llama2-70b finds llama-2-70b.
-func FindModel(name string) (Model, error) {
-	models, key := Models(), modelKey(name)
-	if i := slices.IndexFunc(models, func(m Model) bool { return modelKey(m.Name) == key || modelKey(m.Repository) == key }); i >= 0 {
-		return models[i], nil
-	}
-	names := make([]string, len(models))
-	for i, m := range models {
-		names[i] = m.Name
-	}
-	return Model{}, fmt.Errorf("unknown model %q%s", name, suggest.Hint(name, names))
+// Recurrent reports whether any layer keeps a state in place of a KV cache.
+func (m *Model) Recurrent() bool {
+	return slices.ContainsFunc(m.Groups, func(g Group) bool { return g.Mixer.recurrent() })
 }
 
-func modelKey(name string) string {
-	name = strings.ToLower(name[strings.LastIndexByte(name, '/')+1:])
-	name = strings.TrimSuffix(strings.TrimSuffix(name, "-hf"), "-instruct")
-	return strings.ReplaceAll(name, "-", "")
+// Uniform reports whether every layer caches the same tokens, so that a cache has one size in tokens.
+func (m *Model) Uniform() bool {
+	window := m.Groups[0].Mixer.Window
+	return !slices.ContainsFunc(m.Groups, func(g Group) bool {
+		return g.Mixer.recurrent() || g.Mixer.Kind == Compressed || g.Mixer.Window != window
+	})
+}
+
+// Parameters counts the text decoder's matrices, with a tied head once: all of them, and those that one token uses.
+func (m *Model) Parameters() (total, active int64) {
+	embeddings := float64(m.embeddingCopies()) * m.headParameters()
+	all, used := embeddings, embeddings
+	for i := range m.Groups {
+		g := &m.Groups[i]
+		for _, x := range g.matrices(m.Hidden) {
+			parameters := float64(x.parameters * float64(g.Layers))
+			all += parameters
+			used += float64(parameters * g.activeShare(x))
+		}
+	}
+	return int64(all), int64(used)
+}
+
+func (m *Model) headParameters() float64 { return float64(m.Hidden * m.Vocabulary) }
+
+func (m *Model) embeddingCopies() int {
+	if m.TiedEmbeddings {
+		return 1
+	}
+	return 2
+}
+
+// Sizes is the cache that a whole model needs, with 16-bit keys and values and no padding.
+type Sizes struct {
+	// TokenBytes is over the layers whose cache grows with the context.
+	TokenBytes float64
+	// WindowBytes is added for each of the last Window tokens.
+	WindowBytes float64
+	Window      int
+	// StateBytes is the recurrent state of a sequence.
+	StateBytes float64
+}
+
+// CacheSizes adds up the cache of all layers.
+func (m *Model) CacheSizes() Sizes { return cacheOf(m.Groups, 1, false).Sizes }
+
+// Quantization is the format of most of the checkpoint's quantised parameters, or None.
+func (m *Model) Quantization() Format {
+	var parameters tally
+	for i := range m.Groups {
+		g := &m.Groups[i]
+		for _, x := range g.matrices(m.Hidden) {
+			if stored := g.Weights.of(x.part).format(); stored != None {
+				parameters.add(stored, x.parameters*float64(g.Layers))
+			}
+		}
+	}
+	return parameters.largest()
+}
+
+// nameFamily sets Family from the layers, width and parameters, such as 61x7168-671b-a37.55b.
+func (m *Model) nameFamily() {
+	total, active := m.Parameters()
+	m.Family = fmt.Sprintf("%dx%d-%.4gb", m.Layers(), m.Hidden, float64(total)/1e9)
+	if active < total {
+		m.Family += fmt.Sprintf("-a%.4gb", float64(active)/1e9)
+	}
 }

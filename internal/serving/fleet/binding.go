@@ -102,3 +102,8 @@ func sameValue(a, b table.Value) bool {
 
 // appliesTo is false for a decode setting of a candidate with one pool.
 func (s *Setting) appliesTo(c *Candidate) bool { return !s.decode || c.Split() }
+
+// hasValue is false where a setting does not apply, or is 0 to say that it is not set.
+func (s *Setting) hasValue(c *Candidate) bool {
+	return s.appliesTo(c) && s.check(s.get(s.scope(c))) == nil
+}

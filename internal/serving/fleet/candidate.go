@@ -15,14 +15,16 @@ import (
 
 // Pool is a number of identical replicas.
 type Pool struct {
-	GPU          *GPU
-	TP, Replicas int
+	GPU *GPU
+	// A replica has TP × PP × DP GPUs.
+	TP, PP, DP, Replicas int
+	ExpertParallel       bool
 	// PowerCap is the share of its rated power that each GPU may draw.
 	PowerCap float64
 }
 
 // GPUs counts those of all its replicas.
-func (p Pool) GPUs() int { return p.TP * p.Replicas }
+func (p Pool) GPUs() int { return p.TP * p.PP * p.DP * p.Replicas }
 
 // Candidate is a row of the configs table, with every default filled in. Two of one Parser are
 // equal if they have the same settings, prices and name; [Candidate.ID] compares any two.
@@ -32,7 +34,12 @@ type Candidate struct {
 	// Main runs whole requests, or only their prompts if Decode has replicas. Otherwise Decode is zero.
 	Main, Decode Pool
 
-	Quantization, KVCacheDtype                   string
+	Engine            catalog.Engine
+	Quantization      catalog.Format
+	KVCacheDtype      string
+	SpeculativeMethod catalog.Speculative
+	// Speculation is zero without a SpeculativeMethod.
+	Speculation                                  sim.Speculation
 	Batching                                     sim.Batching
 	Router                                       sim.Router
 	MaxNumSeqs, MaxNumBatchedTokens, MaxModelLen int
@@ -62,7 +69,39 @@ func (c Candidate) Family() Candidate {
 
 // Deployment is the model on one replica of a pool.
 func (c *Candidate) Deployment(p Pool) catalog.Deployment {
-	return catalog.Deployment{Model: c.Model.Model, GPU: p.GPU.GPU, TP: p.TP, FP8Weights: c.Quantization == "fp8", FP8KV: c.KVCacheDtype == "fp8"}
+	d := catalog.Deployment{
+		Model: c.Model.Model, GPU: p.GPU.GPU, Engine: c.Engine, TP: p.TP, PP: p.PP, DP: p.DP, ExpertParallel: p.ExpertParallel,
+		KVCacheDtype: c.KVCacheDtype, SpeculativeMethod: c.SpeculativeMethod, SpeculativeTokens: c.Speculation.Drafts,
+	}
+	if c.requantized() {
+		d.Quantization = c.Quantization
+	}
+	return d
+}
+
+// requantized reports whether the weights are served in another format than the checkpoint's.
+func (c *Candidate) requantized() bool { return c.Quantization != c.Model.quantization }
+
+func (c *Candidate) speculates() bool { return c.SpeculativeMethod != catalog.NoSpeculation }
+
+// wholePromptReserve is for activations. No engine has that policy, so no log says more.
+const wholePromptReserve = 1 * catalog.GiB
+
+func (c *Candidate) limits() catalog.Limits {
+	l := catalog.Limits{Sequences: c.MaxNumSeqs, Tokens: c.MaxNumBatchedTokens, MemoryShare: c.MemoryUtilization, PrefixCache: c.PrefixCache}
+	if c.Batching == sim.WholePrompt {
+		l.ReserveBytes = wholePromptReserve
+	}
+	return l
+}
+
+// Memory is how a replica of a pool uses each GPU.
+func (c *Candidate) Memory(p Pool) catalog.Memory {
+	memory := c.Deployment(p).Memory(c.limits())
+	if c.KVBlocks > 0 {
+		return memory.WithBlocks(c.KVBlocks)
+	}
+	return memory
 }
 
 // ID is the column config_id: a digest of the settings, and of any model or datasheet that is not built in.
@@ -75,7 +114,7 @@ func (c *Candidate) ID() string {
 		text = cell.Value.AppendJSON(text)
 		text = append(text, '\n')
 	}
-	text = append(text, c.Model.spec...)
+	text = append(text, c.Model.shape...)
 	for _, pool := range c.Pools() {
 		text = append(text, '\n')
 		text = append(text, pool.GPU.datasheet...)
@@ -105,7 +144,7 @@ func (c *Candidate) describe(columns []string) string {
 		words = append(words, "+", c.Decode.describe())
 	}
 	for i := range settings() {
-		if s := &settings()[i]; s.Role == Serving && slices.Contains(columns, s.Column) {
+		if s := &settings()[i]; s.Role == Serving && slices.Contains(columns, s.Column) && s.hasValue(c) {
 			words = append(words, s.word+s.get(s.scope(c)).String())
 		}
 	}
@@ -114,7 +153,22 @@ func (c *Candidate) describe(columns []string) string {
 
 func (p Pool) describe() string {
 	if p.PowerCap < 1 {
-		return fmt.Sprintf("%s cap=%g tp%d x%d", p.GPU.Name, p.PowerCap, p.TP, p.Replicas)
+		return fmt.Sprintf("%s cap=%g %s x%d", p.GPU.Name, p.PowerCap, p.Layout(), p.Replicas)
 	}
-	return fmt.Sprintf("%s tp%d x%d", p.GPU.Name, p.TP, p.Replicas)
+	return fmt.Sprintf("%s %s x%d", p.GPU.Name, p.Layout(), p.Replicas)
+}
+
+// Layout words a replica's parallelism, as in "tp4 dp2 ep".
+func (p Pool) Layout() string {
+	words := fmt.Sprintf("tp%d", p.TP)
+	if p.PP > 1 {
+		words += fmt.Sprintf(" pp%d", p.PP)
+	}
+	if p.DP > 1 {
+		words += fmt.Sprintf(" dp%d", p.DP)
+	}
+	if p.ExpertParallel {
+		words += " ep"
+	}
+	return words
 }

@@ -46,76 +46,110 @@ type Cluster struct {
 	Caveats []results.Caveat
 }
 
-// nicGBps is the network bandwidth that each GPU is taken to have: 200 Gbit/s.
+// nicGBps is the network of a GPU whose own is not known, and of Splitwise's servers: 200 Gbit/s.
 const nicGBps = 25
+
+// untimed is the candidate's simulation without its timing models and its transfer.
+func (c *Candidate) untimed() sim.Config {
+	limits := c.Deployment(c.Main).RankLimits(c.limits())
+	config := sim.Config{
+		Router: c.Router, Batching: c.Batching, MaxNumSeqs: limits.Sequences, MaxNumBatchedTokens: limits.Tokens, MaxModelLen: c.MaxModelLen,
+		PrefixCache: c.PrefixCache, AsyncScheduling: c.AsyncScheduling && c.Batching != sim.WholePrompt, Speculation: c.Speculation,
+	}
+	if c.Batching != sim.WholePrompt {
+		config.Batching = sim.Batching(c.Engine)
+	}
+	pools := [...]*sim.Pool{&config.Main, &config.Decode}
+	for i, p := range c.Pools() {
+		memory := c.Memory(p)
+		*pools[i] = sim.Pool{
+			Replicas: p.Replicas, Ranks: p.DP, KVTokens: memory.KVTokens,
+			Window: int64(memory.Window), WindowShare: memory.WindowShare, StateTokens: memory.StateTokens,
+		}
+		config.MatchTokens = max(config.MatchTokens, int64(memory.MatchTokens))
+		// The last pool is the one that decodes, so the limit on sequences is its own.
+		config.MaxNumSeqs = c.Deployment(p).RankLimits(c.limits()).Sequences
+		if memory.Sequences > 0 {
+			config.MaxNumSeqs = min(config.MaxNumSeqs, memory.Sequences)
+		}
+	}
+	return config
+}
 
 // Cluster builds the candidate's simulation. The error says why the candidate cannot run.
 func (c *Candidate) Cluster(timer Timer) (Cluster, error) {
-	cluster := Cluster{Config: sim.Config{
-		Router: c.Router, Batching: c.Batching, MaxNumSeqs: c.MaxNumSeqs, MaxNumBatchedTokens: c.MaxNumBatchedTokens,
-		MaxModelLen: c.MaxModelLen, PrefixCache: c.PrefixCache, AsyncScheduling: c.AsyncScheduling && c.Batching == sim.VLLM,
-	}}
-	var err error
-	cluster.Main, err = c.simulatedPool(c.Main, timer, &cluster)
-	if err != nil {
-		return Cluster{}, err
+	if c.Batching == sim.WholePrompt && c.Engine != catalog.VLLM {
+		return Cluster{}, fmt.Errorf("whole_prompt batching replaces the engine's own, so it cannot go with engine %s", c.Engine)
 	}
-	if c.Split() {
-		cluster.Decode, err = c.simulatedPool(c.Decode, timer, &cluster)
-		if err != nil {
+	cluster := Cluster{Config: c.untimed()}
+	pools := [...]*sim.Pool{&cluster.Main, &cluster.Decode}
+	for i, p := range c.Pools() {
+		if err := c.timePool(p, timer, pools[i], &cluster); err != nil {
 			return Cluster{}, err
 		}
-		bytes := c.Deployment(Pool{GPU: c.Main.GPU, TP: 1}).KVBytesPerToken()
-		rate := cmp.Or(c.TransferGBps, float64(nicGBps*min(c.Main.TP, c.Decode.TP))) * 1e9
-		cluster.Transfer = sim.Transfer{PerToken: timing.Seconds(bytes / rate), Layers: c.Model.Layers}
 	}
-	if c.Batching == sim.VLLM && c.MaxModelLen > c.Model.MaxTokens {
+	if c.Split() {
+		perToken := timing.Seconds(c.Deployment(c.Main).TransferBytes() / (c.transferGBps() * 1e9))
+		cluster.Transfer = sim.Transfer{PerToken: perToken, Layers: c.Model.Layers(), Pull: c.Batching != sim.WholePrompt}
+	}
+	if c.Batching != sim.WholePrompt && c.MaxModelLen > c.Model.MaxTokens {
 		return Cluster{}, fmt.Errorf("max_model_len (%d) is above the model's context length (%d)", c.MaxModelLen, c.Model.MaxTokens)
 	}
-	if window := c.Model.SlidingWindow; window > 0 && window < c.MaxModelLen {
-		cluster.doubt(results.Caveatf(results.Approximated, "its sliding window is simulated as full attention, which overstates the cost of requests above %d tokens", window))
+	if c.requantized() && !c.quantizesAtStart() {
+		cluster.doubt(results.Caveatf(results.Approximated, "quantization %s needs a checkpoint in that format, which is sized as such checkpoints usually are", c.Quantization))
 	}
 	return cluster, cluster.Check()
+}
+
+// quantizesAtStart reports whether the engine can make the weights' format from the checkpoint's as it loads them.
+func (c *Candidate) quantizesAtStart() bool {
+	return c.Quantization == catalog.FP8 && c.Model.quantization == catalog.None
+}
+
+// transferGBps is the bandwidth between the GPUs that hold one request in each pool.
+func (c *Candidate) transferGBps() float64 {
+	network := func(p Pool) float64 {
+		if c.Batching == sim.WholePrompt {
+			return float64(nicGBps * p.TP * p.PP)
+		}
+		return p.GPU.NetworkGBps * float64(p.TP*p.PP)
+	}
+	return cmp.Or(c.TransferGBps, min(network(c.Main), network(c.Decode)))
 }
 
 func (c *Cluster) doubt(caveats ...results.Caveat) {
 	c.Caveats = results.WithCaveats(c.Caveats, caveats...)
 }
 
-func (c *Candidate) kvTokens(p Pool) int64 {
-	if c.KVBlocks > 0 {
-		return int64(c.KVBlocks) * sim.BlockTokens
-	}
-	return c.Deployment(p).KVTokens(c.MemoryUtilization)
-}
-
-// serverGPUs is how many GPUs share the link that a datasheet describes.
-const serverGPUs = 8
-
 // measuredPowerCap is the only cap whose effect has a published figure.
 const measuredPowerCap = 0.7
 
-func (c *Candidate) simulatedPool(p Pool, timer Timer, cluster *Cluster) (sim.Pool, error) {
-	d, m := c.Deployment(p), c.Model
-	if m.Heads%p.TP != 0 || m.KVHeads%p.TP != 0 && p.TP%m.KVHeads != 0 {
-		return sim.Pool{}, fmt.Errorf("tp %d does not divide the model's %d heads and %d KV heads evenly", p.TP, m.Heads, m.KVHeads)
+// timePool gives a pool its timing model, or says why its replicas would not start.
+func (c *Candidate) timePool(p Pool, timer Timer, pool *sim.Pool, cluster *Cluster) error {
+	d := c.Deployment(p)
+	if err := d.Check(); err != nil {
+		return err
 	}
-	if d.KVTokens(c.MemoryUtilization) < sim.BlockTokens {
-		return sim.Pool{}, fmt.Errorf("the weights do not fit: they take %.1f GiB on each %s with tp %d, which leaves no KV cache in the %.1f GiB allowed",
-			d.WeightBytes()/catalog.GiB, p.GPU.Name, p.TP, p.GPU.MemoryGiB*c.MemoryUtilization)
+	memory := d.Memory(c.limits())
+	// A cache size from a server's log shows that it starts, whatever the estimate of its reserves.
+	logged := c.KVBlocks > 0 && memory.WeightBytes < p.GPU.MemoryGiB*catalog.GiB*c.MemoryUtilization
+	if memory.KVTokens < sim.BlockTokens && !logged {
+		return fmt.Errorf("the weights do not fit: they take %.1f GiB on each %s with %s, which with the engine's own needs leaves no KV cache in %.1f GiB at gpu_memory_utilization %g",
+			memory.WeightBytes/catalog.GiB, p.GPU.Name, p.Layout(), p.GPU.MemoryGiB, c.MemoryUtilization)
 	}
 	model, caveats, err := timer(d)
 	if err != nil {
-		return sim.Pool{}, err
+		return err
 	}
 	cluster.doubt(caveats...)
-	if p.TP > serverGPUs {
-		cluster.doubt(results.Caveatf(results.Approximated, "tp %d is simulated as one server, but above %d GPUs it usually crosses a far slower network", p.TP, serverGPUs))
+	if p.TP > p.GPU.ServerGPUs {
+		cluster.doubt(results.Caveatf(results.Approximated, "tp %d is simulated as one server, but above %d GPUs it usually crosses a far slower network", p.TP, p.GPU.ServerGPUs))
 	}
 	if p.PowerCap < 1 && p.PowerCap != measuredPowerCap {
 		cluster.doubt(results.Caveatf(results.Unmeasured, "no measurement backs a power cap of %g", p.PowerCap))
 	}
-	return sim.Pool{Replicas: p.Replicas, KVTokens: c.kvTokens(p), Timing: timing.PowerCapped(model, p.PowerCap)}, nil
+	pool.KeyLimit, pool.Timing = int64(d.Work().Window), timing.PowerCapped(model, p.PowerCap)
+	return nil
 }
 
 // ReferenceCluster builds the simulation that SplitwiseSim would run, faults included. Beside those of
@@ -131,7 +165,7 @@ func (c *Candidate) ReferenceCluster() (Cluster, error) {
 		return Cluster{}, err
 	}
 	weightBytes := map[string]int64{"llama-2-70b": 135e9, "bloom-176b": 329e9}[c.Model.Name]
-	tokenBytes := int64(4 * c.Model.Layers * c.Model.Hidden)
+	tokenBytes := int64(4 * c.Model.Layers() * c.Model.Hidden)
 	if c.KVBlocks == 0 {
 		tokens := (serverBytes - weightBytes) / tokenBytes
 		cluster.Main.KVTokens, cluster.Decode.KVTokens = tokens, tokens

@@ -150,11 +150,19 @@ func (g *Grid) candidate(p *Parser, i int, labels table.Record) (Candidate, erro
 	return c, nil
 }
 
+// variedSettings lists those that some grid gives. Every row shows them, so that a default can be compared with the rest.
+func variedSettings(grids []Grid) []string {
+	return slices.DeleteFunc(Columns(Hardware, Serving), func(column string) bool {
+		return !slices.ContainsFunc(grids, func(g Grid) bool { return g.Axes[column].Len() > 0 })
+	})
+}
+
 // Expand returns the configs table of the grids, one after another. A candidate that comes twice is kept once.
 func (p *Parser) Expand(ctx context.Context, grids []Grid) (*table.Table, error) {
 	type origin struct{ grid, index int }
 	var rows table.Builder
 	named, labels := map[string]origin{}, make([]table.Record, len(grids))
+	varied := variedSettings(grids)
 	for g := range grids {
 		grid := &grids[g]
 		for _, label := range slices.Sorted(maps.Keys(grid.Labels)) {
@@ -172,7 +180,7 @@ func (p *Parser) Expand(ctx context.Context, grids []Grid) (*table.Table, error)
 				continue
 			}
 			named[c.Name] = origin{g, i}
-			if err := rows.Add(slices.Insert(c.Record(), 1, labels[g]...)); err != nil {
+			if err := rows.Add(slices.Insert(c.record(varied), 1, labels[g]...)); err != nil {
 				return nil, err
 			}
 		}

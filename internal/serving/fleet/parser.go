@@ -1,10 +1,12 @@
 package fleet
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
+	"github.com/studyrunner/studyrunner/internal/serving/sim"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
@@ -47,6 +49,9 @@ func (p *Parser) Parse(row table.Record) (Candidate, error) {
 		given = append(given, s.Column)
 		split = split || s.decode
 	}
+	if c.SpeculativeMethod == catalog.NoSpeculation { // so that one grid can try a method and none
+		c.Speculation = sim.Speculation{}
+	}
 	if !split || row.Get(decodePrefix+"replicas").Number() == 0 {
 		c.Decode = Pool{}
 		omitted = slices.DeleteFunc(omitted, func(s *Setting) bool { return s.decode })
@@ -64,9 +69,12 @@ func (p *Parser) Parse(row table.Record) (Candidate, error) {
 				return Candidate{}, err
 			}
 		}
-		if c.Model.FP8 {
-			c.Quantization = "fp8"
-		}
+	}
+	switch {
+	case !c.speculates() && c.Speculation != sim.Speculation{}:
+		return Candidate{}, errors.New("speculative_tokens and acceptance_length need a speculative_method")
+	case c.speculates() && c.Speculation.Yield == 0:
+		return Candidate{}, fmt.Errorf("speculative_method %s needs acceptance_length, which depends on your text: near 1 for chat, and up to 3 for edits", c.SpeculativeMethod)
 	}
 	c.Name = row.Get(NameColumn).String()
 	if c.Name == "" {

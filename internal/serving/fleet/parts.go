@@ -14,9 +14,24 @@ import (
 
 // Model is a model as rows carry it.
 type Model struct {
-	catalog.Model
-	// spec is the cell model_spec, which is empty for a built-in model.
-	spec string
+	*catalog.Model
+	// spec is the cell model_spec, and shape the same without the repository. Both are empty for a built-in model.
+	spec, shape string
+	// These are kept because every row needs them.
+	quantization                 catalog.Format
+	parameters, activeParameters int64
+	tokenBytes                   float64
+}
+
+func newModel(m *catalog.Model, builtIn bool) *Model {
+	model := &Model{Model: m, quantization: m.Quantization(), tokenBytes: m.CacheSizes().TokenBytes}
+	model.parameters, model.activeParameters = m.Parameters()
+	if !builtIn {
+		unplaced := *m
+		unplaced.Repository = ""
+		model.spec, model.shape = jsonText(m), jsonText(unplaced)
+	}
+	return model
 }
 
 // GPU is a datasheet and a price as rows carry them.
@@ -63,13 +78,13 @@ func gpuBinding() binding {
 	}
 }
 
-// AddModel makes a model cell with this text mean m.
-func (p *Parser) AddModel(text string, m catalog.Model) {
-	model := &Model{Model: m}
-	if !slices.Contains(catalog.Models(), m) {
-		model.spec = jsonText(m)
+// AddModel makes a model cell with this text mean the model at a source.
+func (p *Parser) AddModel(text string, source catalog.Source) error {
+	m, err := source.Load()
+	if err == nil {
+		p.models[naming{name: text}] = newModel(m, source.Config == "")
 	}
-	p.models[naming{name: text}] = model
+	return err
 }
 
 // describes reports whether the spec is of the named thing. It is not once a later stage has changed the name.
@@ -86,23 +101,22 @@ func (p *Parser) model(n naming) (*Model, error) {
 	if known := p.models[n]; known != nil {
 		return known, nil
 	}
-	m := &Model{}
+	var m *catalog.Model
 	described, err := n.describes()
 	if described {
-		m.spec = n.spec
-		err = cmp.Or(json.Unmarshal([]byte(n.spec), &m.Model), m.Check())
+		m, err = catalog.DecodeModel([]byte(n.spec))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", modelSpecColumn, err)
 	}
 	if !described {
-		m.Model, err = catalog.FindModel(n.name)
+		m, err = catalog.FindModel(n.name)
 		if err != nil {
 			return nil, err
 		}
 	}
-	p.models[n] = m
-	return m, nil
+	p.models[n] = newModel(m, !described)
+	return p.models[n], nil
 }
 
 // GPU returns one of those that the parser knows.
@@ -113,6 +127,9 @@ func (p *Parser) gpu(n naming) (*GPU, error) {
 		return known, nil
 	}
 	found, unknown := catalog.FindGPU(p.known, n.name)
+	if unknown != nil {
+		found = OwnGPU(n.name)
+	}
 	described, err := n.describes()
 	if described {
 		err = cmp.Or(json.Unmarshal([]byte(n.spec), &found), CheckGPU(found))
@@ -123,9 +140,12 @@ func (p *Parser) gpu(n naming) (*GPU, error) {
 	case unknown != nil && !described:
 		return nil, unknown
 	}
-	builtIn, _ := catalog.FindGPU(catalog.GPUs(), found.Name) // a GPU of the user's differs from the zero one
+	builtIn, err := catalog.FindGPU(catalog.GPUs(), found.Name)
+	if err != nil {
+		builtIn = OwnGPU("")
+	}
 	unpriced := found
-	unpriced.PricePerHour, unpriced.PowerW = builtIn.PricePerHour, builtIn.PowerW
+	unpriced.PricePerHour, unpriced.PriceSource, unpriced.PowerW = builtIn.PricePerHour, builtIn.PriceSource, builtIn.PowerW
 	p.gpus[n] = &GPU{found, differences(found, builtIn), differences(unpriced, builtIn)}
 	return p.gpus[n], nil
 }
@@ -147,9 +167,14 @@ func jsonText[T any](value T) string {
 	return string(text)
 }
 
+// OwnGPU is a GPU of the user's before its datasheet is read: one of eight in a server, with 200 Gbit/s of network.
+func OwnGPU(name string) catalog.GPU {
+	return catalog.GPU{Name: name, ServerGPUs: 8, NetworkGBps: nicGBps}
+}
+
 // CheckGPU reports a datasheet that lacks a figure that every simulation needs.
 func CheckGPU(g catalog.GPU) error {
-	if min(g.MemoryGiB, g.BandwidthTBps, g.TFLOPS, g.LinkGBps) < 0.001 {
+	if min(g.MemoryGiB, g.BandwidthTBps, g.TFLOPS, g.LinkGBps, g.NetworkGBps, float64(g.ServerGPUs)) < 0.001 {
 		return fmt.Errorf("GPU %q needs memory_gib, bandwidth_tb_per_s, tflops and link_gb_per_s", g.Name)
 	}
 	return nil

@@ -21,15 +21,21 @@ const (
 	CostColumn    = "cost_per_hour"
 	PowerColumn   = "power_w"
 	ModelIDColumn = "model_id"
+	// PriceSourceColumn says whose prices the cost is from: [OwnPrice], a price list's file name or [catalog.PublicPrice].
+	PriceSourceColumn = "price_source"
 
 	modelSpecColumn = "model_spec"
 	gpuSpecColumn   = "gpu_spec"
 )
 
+// OwnPrice is the source of a price that the study itself gives.
+const OwnPrice = "the study"
+
 // derivedColumns follow from the settings.
 func derivedColumns() []string {
 	return []string{
-		ServersColumn, GPUsColumn, CostColumn, PowerColumn, ModelIDColumn, IDColumn,
+		ServersColumn, GPUsColumn, CostColumn, PriceSourceColumn, PowerColumn, ModelIDColumn, IDColumn,
+		"parameters", "active_parameters", "kv_bytes_per_token", "weights_gib", "kv_cache_gib", "kv_cache_tokens",
 		modelSpecColumn, gpuSpecColumn, decodePrefix + gpuSpecColumn,
 	}
 }
@@ -49,20 +55,37 @@ func IsColumn(name string) bool {
 	return name == NameColumn || IsSetting(name) || slices.Contains(derivedColumns(), name)
 }
 
-// settingCells leaves out the less common settings where they have their defaults.
-func (c *Candidate) settingCells() table.Record {
-	const usualCells = 24
+// settingCells leaves out the less common settings where they have their defaults, unless they are among shown.
+func (c *Candidate) settingCells(shown ...string) table.Record {
+	const usualCells = 32
 	row := make(table.Record, 0, usualCells)
 	for i := range settings() {
-		if s := &settings()[i]; s.appliesTo(c) && (s.always || !s.isDefault(c)) {
+		s := &settings()[i]
+		wanted := s.always || s.matters != nil && s.matters(c) || slices.Contains(shown, s.Column) && s.hasValue(c)
+		if s.appliesTo(c) && (wanted || !s.isDefault(c)) {
 			row = append(row, table.Cell{Name: s.Column, Value: s.get(s.scope(c))})
 		}
 	}
 	return row
 }
 
-// Cost is the price of its GPUs for an hour.
+// PriceSource says whose prices its cost is from. It is empty if one of its GPUs has no price.
+func (c *Candidate) PriceSource() string {
+	main := c.Main.GPU.PriceSource
+	switch {
+	case !c.Split() || c.Decode.GPU.PriceSource == main:
+		return main
+	case main == "" || c.Decode.GPU.PriceSource == "":
+		return ""
+	}
+	return main + " and " + c.Decode.GPU.PriceSource
+}
+
+// Cost is the price of its GPUs for an hour. It is infinite, and null in a row, if one of them has no price.
 func (c *Candidate) Cost() float64 {
+	if c.PriceSource() == "" {
+		return math.Inf(1)
+	}
 	return c.total(func(p Pool) float64 { return p.GPU.PricePerHour })
 }
 
@@ -76,8 +99,10 @@ func (c *Candidate) total(perGPU func(Pool) float64) float64 {
 }
 
 // Record is the candidate's row. Parse reads it back, with no other knowledge than the catalogue's.
-func (c *Candidate) Record() table.Record {
-	row := slices.Insert(c.settingCells(), 0, table.Cell{Name: NameColumn, Value: table.StringValue(c.Name)})
+func (c *Candidate) Record() table.Record { return c.record(nil) }
+
+func (c *Candidate) record(shown []string) table.Record {
+	row := slices.Insert(c.settingCells(shown...), 0, table.Cell{Name: NameColumn, Value: table.StringValue(c.Name)})
 	add := func(name string, v table.Value) {
 		if v.Valid {
 			row = append(row, table.Cell{Name: name, Value: v})
@@ -85,16 +110,35 @@ func (c *Candidate) Record() table.Record {
 	}
 	add(ServersColumn, table.IntValue(c.Main.Replicas+c.Decode.Replicas))
 	add(GPUsColumn, table.IntValue(c.Main.GPUs()+c.Decode.GPUs()))
-	add(CostColumn, table.FloatValue(c.Cost()))
+	cost := table.NullOf(table.Float)
+	if c.PriceSource() != "" {
+		cost = table.FloatValue(c.Cost())
+	}
+	row = append(row, table.Cell{Name: CostColumn, Value: cost})
 	add(PowerColumn, table.FloatValue(c.total(func(p Pool) float64 { return p.GPU.PowerW * p.PowerCap })))
 	add(ModelIDColumn, table.StringValue(c.Model.Repository))
 	add(IDColumn, table.StringValue(c.ID()))
+	add(PriceSourceColumn, table.StringOrNull(c.PriceSource()))
+	memory := c.Memory(c.Main)
+	add("parameters", table.IntValue(c.Model.parameters))
+	add("active_parameters", table.IntValue(c.Model.activeParameters))
+	add("kv_bytes_per_token", table.IntValue(int64(c.Model.tokenBytes)))
+	add("weights_gib", inGiB(memory.WeightBytes))
+	add("kv_cache_gib", inGiB(memory.CacheBytes))
+	if c.Model.Uniform() {
+		add("kv_cache_tokens", table.IntValue(memory.Tokens()))
+	}
 	add(modelSpecColumn, table.StringOrNull(c.Model.spec))
 	add(gpuSpecColumn, table.StringOrNull(c.Main.GPU.spec))
 	if c.Split() {
 		add(decodePrefix+gpuSpecColumn, table.StringOrNull(c.Decode.GPU.spec))
 	}
 	return row
+}
+
+// inGiB has two decimals, as engines log it.
+func inGiB(bytes float64) table.Value {
+	return table.FloatValue(math.Round(100*bytes/catalog.GiB) / 100)
 }
 
 // Complete reads a row of any table that names a model and a GPU, and adds the cells that it lacks. A
@@ -116,10 +160,14 @@ func (p *Parser) Complete(row table.Record) (Candidate, table.Record, error) {
 			}
 		}
 	}
+	ownCost := row.Get(CostColumn).Valid && row.Get(CostColumn).Number() != c.Cost()
 	for _, cell := range fresh {
 		if cell.Name == ServersColumn || cell.Name == GPUsColumn || !row.Get(cell.Name).Valid {
 			row.Set(cell.Name, cell.Value)
 		}
+	}
+	if ownCost {
+		row.Set(PriceSourceColumn, table.StringValue(OwnPrice))
 	}
 	return c, row, nil
 }

@@ -19,16 +19,17 @@ func quoted(value any) string {
 	return string(text)
 }
 
-// schemaOf accepts a value of the setting, a list of them or, for whole numbers, a range.
+// schemaOf accepts a value of the setting, a list of them or, for whole numbers, a range. The range's keys stand under a
+// condition, so that the reference does not list them for every setting.
 func schemaOf(s fleet.Setting) string {
 	bounds := fmt.Sprintf(`"minimum": %s, "maximum": %s`, quoted(s.Least), quoted(s.Most))
 	switch {
 	case s.Choices != nil:
-		return fmt.Sprintf(`"if": {"type": "array"}, "then": {"items": {"enum": %s}, "minItems": 1}, "else": {"enum": %[1]s}`, quoted(s.Choices))
+		return fmt.Sprintf(`"type": ["string", "array"], "if": {"type": "array"}, "then": {"items": {"enum": %s}, "minItems": 1}, "else": {"enum": %[1]s}`, quoted(s.Choices))
 	case s.Type == table.Int:
 		return fmt.Sprintf(`"type": ["integer", "array", "object"], %s, "items": {"type": "integer", %[1]s}, "minItems": 1, `+
-			`"required": ["from", "to"], "additionalProperties": false, "properties": {"from": {"type": "integer", %[1]s}, `+
-			`"to": {"type": "integer", %[1]s}, "step": {"type": "integer", "minimum": 1, "maximum": 16777216}}`, bounds)
+			`"if": {"type": "object"}, "then": {"required": ["from", "to"], "additionalProperties": false, "properties": {"from": {"type": "integer", %[1]s}, `+
+			`"to": {"type": "integer", %[1]s}, "step": {"type": "integer", "minimum": 1, "maximum": 16777216}}}`, bounds)
 	case s.Type == table.Float:
 		return fmt.Sprintf(`"type": ["number", "array"], %s, "items": {"type": "number", %[1]s}, "minItems": 1`, bounds)
 	case s.Type == table.Bool:

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/sim"
 )
 
@@ -33,8 +34,9 @@ type Setting struct {
 	word string
 	// flag is vLLM's name for it, without the dashes.
 	flag string
-	// always puts it in every row. The others appear only where they differ from their default.
-	always bool
+	// always puts it in every row. The others appear where they differ from their default, or where matters says so.
+	always  bool
+	matters func(*Candidate) bool
 	// decode settings are those of the decode pool.
 	decode bool
 	// late settings have a default that depends on settings after them.
@@ -49,12 +51,27 @@ func Settings() []Setting { return settings() }
 var settings = sync.OnceValue(func() []Setting {
 	gpu := Setting{
 		Column: "gpu", always: true, binding: gpuBinding(),
-		Doc: "a100, h100, h200, b200, l40s, rtx4090, rtxpro6000, or one defined in gpus. Required.",
+		Doc: "A GPU that `runner gpus` lists, such as h100, or one defined in gpus. Required.",
 	}
 	tp := Setting{
 		Column: "tp", always: true, flag: "tensor-parallel-size",
 		binding: whole(func(s scope) *int { return &s.pool.TP }, 1, 1024, likeMain(func(p *Pool) int { return p.TP }, 1)),
-		Doc:     "Tensor parallelism: the GPUs in each replica. 1 if left out.",
+		Doc:     "Tensor parallelism: the GPUs that share each layer. A replica has tp × pp × dp GPUs. 1 if left out.",
+	}
+	pp := Setting{
+		Column: "pp", flag: "pipeline-parallel-size",
+		binding: whole(func(s scope) *int { return &s.pool.PP }, 1, 128, likeMain(func(p *Pool) int { return p.PP }, 1)),
+		Doc:     "Pipeline parallelism: the stages that the layers are divided among. 1 if left out.",
+	}
+	dp := Setting{
+		Column: "dp", flag: "data-parallel-size",
+		binding: whole(func(s scope) *int { return &s.pool.DP }, 1, sim.MaxRanks, likeMain(func(p *Pool) int { return p.DP }, 1)),
+		Doc:     "Data-parallel attention: the ranks of a replica, which each have a KV cache and share the experts. For independent servers use replicas. 1 if left out.",
+	}
+	expertParallel := Setting{
+		Column: "expert_parallel", flag: "enable-expert-parallel",
+		binding: boolean(func(s scope) *bool { return &s.pool.ExpertParallel }, likeMain(func(p *Pool) bool { return p.ExpertParallel }, false)),
+		Doc:     "Give each GPU whole experts, not a slice of every expert. Off if left out.",
 	}
 	replicas := func(least int) binding {
 		return whole(func(s scope) *int { return &s.pool.Replicas }, least, sim.MaxReplicas, fixed(1))
@@ -66,10 +83,13 @@ var settings = sync.OnceValue(func() []Setting {
 	return []Setting{
 		{
 			Column: "model", always: true, binding: modelBinding(),
-			Doc: "A built-in model such as llama-3.1-8b, or the path of a HuggingFace config.json (under any name) or of its folder. Required.",
+			Doc: "A model that `runner models` lists, a HuggingFace id that is built in or in the local HuggingFace cache, or the path of a config.json (under any name) or of its folder. Required.",
 		},
 		gpu,
 		tp,
+		pp,
+		dp,
+		expertParallel,
 		{
 			Column: "replicas", Role: PoolSize, always: true, binding: replicas(1),
 			Doc: "The number of replicas; of prefill replicas if there is a decode pool. 1 if left out.",
@@ -77,35 +97,60 @@ var settings = sync.OnceValue(func() []Setting {
 		powerCap,
 		gpu.forDecode("The decode pool's GPU. As gpu if left out."),
 		tp.forDecode("The decode pool's tensor parallelism. As tp if left out."),
+		pp.forDecode("The decode pool's pipeline parallelism. As pp if left out."),
+		dp.forDecode("The decode pool's data-parallel attention ranks. As dp if left out."),
+		expertParallel.forDecode("The decode pool's expert parallelism. As expert_parallel if left out."),
 		{
 			Column: "decode_replicas", Role: PoolSize, always: true, decode: true, binding: replicas(0),
 			Doc: "The size of a separate decode pool; 0 for none. If left out, 1 where another decode setting is given, and otherwise 0.",
 		},
 		powerCap.forDecode("The decode pool's power cap. 1 if left out."),
 		{
+			Column: "engine", Role: Serving, always: true,
+			binding: choice(func(s scope) *catalog.Engine { return &s.Engine }, catalog.Engines(), fixed(catalog.VLLM)),
+			Doc:     "The server: vllm (if left out), sglang or trtllm. It decides the scheduler, the use of memory and the other defaults.",
+		},
+		{
 			Column: "quantization", Role: Serving, word: "weights=", flag: "quantization",
-			binding: choice(func(s scope) *string { return &s.Quantization }, []string{"none", "fp8"}, fixed("none")),
-			Doc:     "fp8 stores and multiplies weights in 8 bits. If left out, whatever the checkpoint has.",
+			matters: func(c *Candidate) bool { return c.Quantization != catalog.None },
+			binding: choice(func(s scope) *catalog.Format { return &s.Quantization }, catalog.Formats(), checkpointFormat),
+			Doc:     "The weights' format: none (16 bits), fp8, int8, int4, nvfp4 or mxfp4. If left out, the checkpoint's own, module by module.",
 		},
 		{
 			Column: "kv_cache_dtype", Role: Serving, word: "kv=", flag: "kv-cache-dtype",
 			binding: choice(func(s scope) *string { return &s.KVCacheDtype }, []string{"auto", "fp8"}, fixed("auto")),
-			Doc:     "fp8 halves the KV cache. auto, if left out, is 16 bits.",
+			Doc:     "fp8 halves the KV cache. auto, if left out, is 16 bits unless the checkpoint asks for 8.",
+		},
+		{
+			Column: "speculative_method", Role: Serving, word: "spec=", flag: "speculative-config",
+			binding: choice(func(s scope) *catalog.Speculative { return &s.SpeculativeMethod },
+				[]catalog.Speculative{catalog.NoSpeculation, catalog.MTP, catalog.EAGLE3, catalog.NGram}, fixed(catalog.NoSpeculation)),
+			Doc: "Speculative decoding: none (if left out), mtp, eagle3 or ngram.",
+		},
+		{
+			Column: "speculative_tokens", Role: Serving, word: "drafts=", matters: (*Candidate).speculates,
+			binding: whole(func(s scope) *int { return &s.Speculation.Drafts }, 1, sim.MaxDrafts, defaultDrafts),
+			Doc:     "The tokens drafted for each request in a step. 3 if left out.",
+		},
+		{
+			Column: "acceptance_length", Role: Serving, word: "accept=", matters: (*Candidate).speculates,
+			binding: number(func(s scope) *float64 { return &s.Speculation.Yield }, 1, sim.MaxDrafts+1, defaultAcceptance),
+			Doc:     "The mean tokens that a request gains in a step, up to speculative_tokens + 1. If left out, a published figure for mtp and eagle3; ngram needs it.",
 		},
 		{
 			Column: "batching", Role: Serving,
 			binding: choice(func(s scope) *sim.Batching { return &s.Batching }, []sim.Batching{sim.VLLM, sim.WholePrompt}, fixed(sim.VLLM)),
-			Doc:     "vllm (if left out) chunks prompts and preempts; whole_prompt is Splitwise's mixed batching.",
+			Doc:     "vllm (if left out) is the engine's own continuous batching; whole_prompt is Splitwise's mixed batching.",
 		},
 		{
 			Column: "max_num_seqs", Role: Serving, always: true, word: "seqs=", flag: "max-num-seqs",
 			binding: whole(func(s scope) *int { return &s.MaxNumSeqs }, 1, sim.MaxSequences, defaultSequences),
-			Doc:     "The most requests that a replica runs at once. 256 if left out, or 512 with whole_prompt batching.",
+			Doc:     "The most requests that run at once: on each dp rank, but with sglang on all together. If left out, the engine's default for the GPU, or 512 with whole_prompt batching.",
 		},
 		{
 			Column: "max_num_batched_tokens", Role: Serving, always: true, word: "tokens=", flag: "max-num-batched-tokens",
 			binding: whole(func(s scope) *int { return &s.MaxNumBatchedTokens }, 1, sim.MaxTokens, defaultTokenBudget),
-			Doc:     "The token budget of a step. 2,048 if left out.",
+			Doc:     "The token budget of a step, divided among dp ranks as max_num_seqs is. If left out, the engine's default for the GPU, or 2,048 with whole_prompt batching.",
 		},
 		{
 			Column: "max_model_len", Role: Serving, always: true, late: true, word: "len=", flag: "max-model-len",
@@ -114,8 +159,8 @@ var settings = sync.OnceValue(func() []Setting {
 		},
 		{
 			Column: "gpu_memory_utilization", Role: Serving, always: true, word: "mem=", flag: "gpu-memory-utilization",
-			binding: number(func(s scope) *float64 { return &s.MemoryUtilization }, 0.01, 1, fixed(0.9)),
-			Doc:     "The share of each GPU's memory that the server may use. 0.9 if left out.",
+			binding: number(func(s scope) *float64 { return &s.MemoryUtilization }, 0.01, 1, defaultMemoryShare),
+			Doc:     "vLLM's share of each GPU's memory (0.92 if left out), SGLang's mem-fraction-static (its own choice if left out) or TensorRT-LLM's free_gpu_memory_fraction (0.9).",
 		},
 		{
 			Column: "kv_blocks", Role: Serving, word: "blocks=", flag: "num-gpu-blocks-override",
@@ -125,12 +170,12 @@ var settings = sync.OnceValue(func() []Setting {
 		{
 			Column: "prefix_cache", Role: Serving, always: true, word: "cache=", flag: "enable-prefix-caching",
 			binding: boolean(func(s scope) *bool { return &s.PrefixCache }, defaultPrefixCache),
-			Doc:     "Reuse the KV blocks of prompts whose `blocks` begin alike. On unless batching is whole_prompt.",
+			Doc:     "Reuse the KV blocks of prompts whose `blocks` begin alike. If left out, on, except with whole_prompt batching, and for a recurrent model outside sglang.",
 		},
 		{
 			Column: "async_scheduling", Role: Serving, word: "async=", flag: "async-scheduling",
-			binding: boolean(func(s scope) *bool { return &s.AsyncScheduling }, fixed(true)),
-			Doc:     "Choose each batch while the one before runs, as vLLM does from 0.14. On if left out.",
+			binding: boolean(func(s scope) *bool { return &s.AsyncScheduling }, defaultAsync),
+			Doc:     "Choose each batch while the one before runs, as vLLM does from 0.14. If left out, on, except with ngram drafts.",
 		},
 		{
 			Column: "router", Role: Serving, always: true,
@@ -140,7 +185,7 @@ var settings = sync.OnceValue(func() []Setting {
 		{
 			Column: "kv_transfer_gb_per_s", Role: Serving, word: "transfer=",
 			binding: number(func(s scope) *float64 { return &s.TransferGBps }, 0.001, 1e9, fixed(0.0)),
-			Doc:     "The bandwidth from a prefill replica to a decode replica. If left out, 25 for each GPU of the smaller.",
+			Doc:     "The bandwidth from a prefill replica to a decode replica. If left out, the network of the GPUs that hold the request on the slower side, or with whole_prompt batching 25 for each.",
 		},
 	}
 })

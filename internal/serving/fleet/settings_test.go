@@ -21,7 +21,14 @@ type effect struct {
 	least, most float64
 }
 
-const twoPools = `"decode_replicas": 1`
+const (
+	twoPools = `"decode_replicas": 1`
+	// Three GPUs hold 43 of 128 experts each, where slices would be a third of them all.
+	unevenExperts = `"model": "qwen3-30b-a3b", "dp": 3`
+	// On one GPU this leaves little cache, so that requests queue for it.
+	crowded  = `"model": "qwen3-14b", "max_model_len": 4200, "max_num_seqs": 64, "gpu_memory_utilization": 0.42`
+	drafting = `"speculative_method": "eagle3"`
+)
 
 // effects has at least one for each setting. Their bounds come from the hardware or the scheduler's rules.
 func effects() map[string][]effect {
@@ -29,6 +36,16 @@ func effects() map[string][]effect {
 		"model":                  {{``, `"model": "qwen3-32b"`, "tpot_ms_p50", 2.5, 30}},
 		"gpu":                    {{``, `"gpu": "a100"`, "tpot_ms_p50", 1.3, 8}},
 		"tp":                     {{``, `"tp": 2`, "tpot_ms_p50", 0.45, 0.9}},
+		"pp":                     {{``, `"pp": 2`, "weights_gib", 0.49, 0.51}, {crowded, `"pp": 2`, "ttft_ms_p99", 0, 0.5}},
+		"dp":                     {{`"model": "qwen3-30b-a3b"`, `"dp": 2`, "weights_gib", 0.51, 0.55}, {`"max_num_seqs": 2`, `"dp": 4`, "ttft_ms_p99", 0, 0.5}},
+		"expert_parallel":        {{unevenExperts, `"expert_parallel": true`, "weights_gib", 1.005, 1.008}},
+		"decode_pp":              {{twoPools, `"decode_pp": 2`, "gpus", 1.5, 1.5}},
+		"decode_dp":              {{twoPools + `, "max_num_seqs": 2`, `"decode_dp": 4`, "e2e_ms_p50", 0, 0.5}},
+		"decode_expert_parallel": {{`"model": "qwen3-235b-a22b-fp8", "tp": 4, "gpu": "h200", "decode_tp": 4`, `"decode_tp": 8, "decode_expert_parallel": true`, "completed", 1, 1}},
+		"engine":                 {{``, `"engine": "sglang"`, "kv_cache_gib", 0.9, 0.999}, {crowded, `"engine": "trtllm"`, "ttft_ms_p99", 0, 0.5}},
+		"speculative_method":     {{``, drafting, "tpot_ms_p50", 0.3, 0.9}},
+		"speculative_tokens":     {{drafting, `"speculative_tokens": 1`, "tpot_ms_p50", 1.05, 1.6}},
+		"acceptance_length":      {{drafting, `"acceptance_length": 1`, "tpot_ms_p50", 2, 3.5}},
 		"replicas":               {{``, `"replicas": 4`, "tpot_ms_p50", 0.5, 0.95}},
 		"power_cap":              {{``, `"power_cap": 0.7`, "ttft_ms_p50", 1.1, 1.6}},
 		"decode_gpu":             {{twoPools, `"decode_gpu": "a100"`, "tpot_ms_p50", 1.3, 2.8}},
@@ -41,7 +58,7 @@ func effects() map[string][]effect {
 		"max_num_seqs":           {{``, `"max_num_seqs": 1`, "ttft_ms_p50", 10, 1e4}},
 		"max_num_batched_tokens": {{`"max_num_seqs": 64`, `"max_num_batched_tokens": 128`, "ttft_ms_p50", 1.5, 1e3}},
 		"max_model_len":          {{``, `"max_model_len": 3000`, "completed", 0.5, 0.5}},
-		"gpu_memory_utilization": {{`"model": "qwen3-14b", "max_model_len": 4200`, `"gpu_memory_utilization": 0.4`, "ttft_ms_p99", 2, 1e4}},
+		"gpu_memory_utilization": {{`"model": "qwen3-14b", "max_model_len": 4200, "max_num_seqs": 64`, `"gpu_memory_utilization": 0.42`, "ttft_ms_p99", 2, 1e4}},
 		"kv_blocks":              {{``, `"kv_blocks": 400`, "ttft_ms_p50", 10, 1e4}},
 		"prefix_cache":           {{``, `"prefix_cache": false`, "ttft_ms_p50", 1.1, 3}},
 		"async_scheduling":       {{``, `"async_scheduling": false`, "ttft_ms_p50", 0.7, 0.97}},

@@ -41,28 +41,28 @@ const (
 
 // NewDatasheet times a deployment.
 func NewDatasheet(d catalog.Deployment, c Coefficients) *Datasheet {
-	m, tp := d.Model, float64(d.TP)
+	w, tp := d.Work(), float64(d.TP)
 	bandwidth, flops := d.GPU.BandwidthTBps*1e12, d.GPU.TFLOPS*1e12
-	matMulFlops := flops
-	if d.FP8Weights && d.GPU.FP8TFLOPS > 0 {
-		matMulFlops = d.GPU.FP8TFLOPS * 1e12
-	}
-	allReduces := float64(2 * m.Layers)
+	allReduces, experts := float64(w.AllReduces), float64(max(1, w.RoutedExperts))
 	sheet := &Datasheet{
-		coefficients:  c,
-		sharedRead:    (float64(d.AttentionParams()*d.BytesPerWeight()) + float64(2*d.HeadParams())) / bandwidth,
-		expertRead:    d.ExpertParams() * d.BytesPerWeight() / bandwidth,
-		tokenMatMul:   2 * (d.AttentionParams() + float64(d.ExpertParams()*float64(m.ActiveExperts))) / matMulFlops,
-		tokenRead:     d.KVBytesPerToken() / bandwidth,
-		pairAttention: 4 * float64(m.Layers*m.Heads) * float64(m.HeadDim) / (tp * flops),
-		tokenLink:     allReduces * 4 * float64(m.Hidden) * (tp - 1) / (tp * d.GPU.LinkGBps * 1e9 / 2),
-		logitsPass:    logitBytes * float64(m.Vocabulary) / bandwidth,
-		layers:        float64(m.Layers),
-		hops:          allReduces * float64(bits.Len(uint(d.TP-1))),
-		experts:       float64(m.Experts),
-		idleShare:     1 - float64(m.ActiveExperts)/float64(m.Experts),
+		coefficients: c,
+		sharedRead:   (w.Dense.Bytes + w.Head.Bytes) / bandwidth,
+		expertRead:   w.Experts.Bytes / experts / bandwidth,
+		tokenMatMul:  w.Dense.FLOPs/w.Dense.PeakFLOPS + w.Experts.FLOPs/w.Experts.PeakFLOPS,
+		tokenLink:    allReduces * 4 * float64(w.Hidden) * (tp - 1) / (tp * d.GPU.LinkGBps * 1e9 / 2),
+		logitsPass:   logitBytes * float64(w.Vocabulary) / bandwidth,
+		layers:       float64(w.Layers),
+		hops:         allReduces * float64(bits.Len(uint(d.TP-1))),
+		experts:      experts,
+		idleShare:    1 - float64(w.ActiveExperts)/experts,
 	}
-	sheet.groupRead = sheet.tokenRead * max(0, float64(m.Heads)/float64(max(m.KVHeads, d.TP))-1)
+	for _, a := range w.Attention {
+		sheet.tokenRead += a.BytesPerKey / bandwidth
+		sheet.pairAttention += a.PrefillFLOPsPerPair / flops
+		if !a.Latent {
+			sheet.groupRead += float64(a.BytesPerKey / bandwidth * (a.GroupSize - 1))
+		}
+	}
 	if d.GPU.FlashAttention2 {
 		sheet.mixedRead = sheet.groupRead
 	}

@@ -27,7 +27,7 @@ var builtIn = sync.OnceValue(func() *Profile {
 
 // ScopeOf returns the narrowest scope that holds a deployment.
 func ScopeOf(d catalog.Deployment) Scope {
-	return Scope{GPU: strings.ToLower(d.GPU.Name), Model: d.Model.Name, TP: d.TP, FP8Weights: d.FP8Weights, FP8KV: d.FP8KV}
+	return Scope{GPU: strings.ToLower(d.GPU.Name), Model: d.Model.Name, TP: d.TP, FP8Weights: d.Weights() == catalog.FP8, FP8KV: d.FP8Cache()}
 }
 
 func (s Scope) String() string {
@@ -60,10 +60,10 @@ func Traits(d catalog.Deployment) []string {
 	if d.TP > 1 {
 		traits = append(traits, traitTP)
 	}
-	if d.FP8Weights {
+	if d.Weights() == catalog.FP8 {
 		traits = append(traits, traitFP8Weights)
 	}
-	if d.FP8KV {
+	if d.FP8Cache() {
 		traits = append(traits, traitFP8KV)
 	}
 	return traits
@@ -129,10 +129,10 @@ func (p *Profile) unbacked(d catalog.Deployment) (gaps []string) {
 	if !slices.Contains(anywhere, d.Model.Architecture) {
 		gaps = append(gaps, "the architecture "+d.Model.Architecture)
 	}
-	if d.FP8Weights && !slices.Contains(anywhere, traitFP8Weights) {
+	if d.Weights() == catalog.FP8 && !slices.Contains(anywhere, traitFP8Weights) {
 		gaps = append(gaps, "FP8 weights")
 	}
-	if d.FP8KV && !slices.Contains(anywhere, traitFP8KV) {
+	if d.FP8Cache() && !slices.Contains(anywhere, traitFP8KV) {
 		gaps = append(gaps, "an FP8 KV cache")
 	}
 	return gaps

@@ -28,7 +28,7 @@ func deployment(t testing.TB, model, gpu string, tp int) catalog.Deployment {
 }
 
 func inFP8(d catalog.Deployment) catalog.Deployment {
-	d.FP8Weights, d.FP8KV = true, true
+	d.Quantization, d.KVCacheDtype = catalog.FP8, "fp8"
 	return d
 }
 

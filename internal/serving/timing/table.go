@@ -30,7 +30,7 @@ const (
 // They are medians of perf_model.csv in SplitwiseSim (MIT licence, copyright 2024 Pratyush Patel), from
 // Patel et al., "Splitwise: Efficient Generative LLM Inference Using Phase Splitting", ISCA 2024.
 func FindTable(d catalog.Deployment) (Table, error) {
-	if d.TP == tableGPUs && !d.FP8Weights && !d.FP8KV {
+	if d.TP == tableGPUs && d.GPUs() == tableGPUs && d.Weights() == catalog.None && !d.FP8Cache() {
 		switch d.Model.Name + " " + d.GPU.Name {
 		case "llama-2-70b a100":
 			return Table{
