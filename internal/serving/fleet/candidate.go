@@ -45,6 +45,8 @@ type Candidate struct {
 	MaxNumSeqs, MaxNumBatchedTokens, MaxModelLen int
 	MemoryUtilization                            float64
 	PrefixCache, AsyncScheduling                 bool
+	// AdmissionInterval is the number of decode steps between the times that prompts may start.
+	AdmissionInterval int
 	// KVBlocks and TransferGBps are 0 unless they replace what the hardware implies.
 	KVBlocks     int
 	TransferGBps float64

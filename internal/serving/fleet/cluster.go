@@ -55,6 +55,7 @@ func (c *Candidate) untimed() sim.Config {
 	config := sim.Config{
 		Router: c.Router, Batching: c.Batching, MaxNumSeqs: limits.Sequences, MaxNumBatchedTokens: limits.Tokens, MaxModelLen: c.MaxModelLen,
 		PrefixCache: c.PrefixCache, AsyncScheduling: c.AsyncScheduling && c.Batching != sim.WholePrompt, Speculation: c.Speculation,
+		AdmitEvery: c.AdmissionInterval,
 	}
 	if c.Batching != sim.WholePrompt {
 		config.Batching = sim.Batching(c.Engine)

@@ -178,6 +178,11 @@ var settings = sync.OnceValue(func() []Setting {
 			Doc:     "Choose each batch while the one before runs, as vLLM does from 0.14. If left out, on, except with ngram drafts.",
 		},
 		{
+			Column: "admission_interval", Role: Serving, word: "admit=",
+			binding: whole(func(s scope) *int { return &s.AdmissionInterval }, 1, 10_000, fixed(1)),
+			Doc:     "While requests decode, prompts start only every so many steps, as with SGLang's scheduler-recv-interval. 1 if left out.",
+		},
+		{
 			Column: "router", Role: Serving, always: true,
 			binding: choice(func(s scope) *sim.Router { return &s.Router }, sim.Routers(), defaultRouter),
 			Doc:     "How a request picks its replica. If left out, round_robin; with whole_prompt batching, token_jsq, or mixed_pool if there is a decode pool.",

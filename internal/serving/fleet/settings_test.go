@@ -62,6 +62,7 @@ func effects() map[string][]effect {
 		"kv_blocks":              {{``, `"kv_blocks": 400`, "ttft_ms_p50", 10, 1e4}},
 		"prefix_cache":           {{``, `"prefix_cache": false`, "ttft_ms_p50", 1.1, 3}},
 		"async_scheduling":       {{``, `"async_scheduling": false`, "ttft_ms_p50", 0.7, 0.97}},
+		"admission_interval":     {{``, `"admission_interval": 30`, "ttft_ms_p50", 1.3, 5}},
 		"router":                 {{`"replicas": 2`, `"router": "session_affine"`, "ttft_ms_mean", 0.5, 0.99}},
 		"kv_transfer_gb_per_s":   {{twoPools, `"kv_transfer_gb_per_s": 1`, "e2e_ms_p50", 1.15, 1.8}},
 	}
