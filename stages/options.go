@@ -21,14 +21,7 @@ import (
 )
 
 // textList is an option that is a list of strings, or a single one.
-type textList []string
-
-func (l *textList) UnmarshalJSON(data []byte) error {
-	if data[0] != '[' {
-		data = slices.Concat([]byte("["), data, []byte("]"))
-	}
-	return json.Unmarshal(data, (*[]string)(l))
-}
+type textList = option.List
 
 // itemOptions returns the path of each item of a textList option.
 func itemOptions(p *pipeline.Planner, option string, items textList) []string {

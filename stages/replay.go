@@ -31,6 +31,7 @@ func (s *replayStage) Plan(p *pipeline.Planner) {
 	}{
 		{"prediction", s.Search == "", "this has no effect without `search: rate`"},
 		{"search", s.Concurrency > 0, "a closed loop has no rate to vary: drop concurrency, or give it a matrix"},
+		{"slo/window_s", s.Concurrency > 0, "a closed loop has no arrival times to divide into windows"},
 		{"max_in_flight", s.Concurrency > 0, "concurrency already limits the requests in flight"},
 		{"think_time_s", s.Turns != "chained", "this has no effect without `turns: chained`"},
 		{"stop", s.Stop == "converged" && !s.SLO.Given(), "stopping early needs an slo"},
@@ -44,6 +45,9 @@ func (s *replayStage) Plan(p *pipeline.Planner) {
 	p.Unkeyed("overlap")
 	p.Output(pipeline.Main, pipeline.Layout{Shape: ResultsShape})
 	p.Output("probes", pipeline.Layout{Shape: ResultsShape})
+	if s.SLO.Grouped() {
+		p.Output("groups", pipeline.Layout{})
+	}
 	if s.KeepRequests {
 		p.Output("requests", pipeline.Layout{Shape: OutcomesShape})
 	}
@@ -184,6 +188,9 @@ func (s *replayStage) Run(ctx context.Context, env *pipeline.Env) error {
 	}
 	env.SetTable(pipeline.Main, outcome.Results)
 	env.SetTable("probes", outcome.Probes)
+	if s.SLO.Grouped() {
+		env.SetTable("groups", outcome.Groups)
+	}
 	if s.KeepRequests {
 		env.SetTable("requests", outcome.Requests)
 	}

@@ -22,6 +22,7 @@ type selectStage struct {
 	Top            int          `json:"top"`
 	MaxFailureRate float64      `json:"max_failure_rate"`
 	AllowSuspect   bool         `json:"allow_suspect"`
+	IgnoreSLO      bool         `json:"ignore_slo"`
 	Require        string       `json:"require"`
 
 	objectives []objectiveOption
@@ -77,7 +78,10 @@ func (s *selectStage) planObjectives(p *pipeline.Planner, list string, sources t
 }
 
 func (s *selectStage) rule(env *pipeline.Env, input *table.Table) (rule selection.Rule, err error) {
-	rule = selection.Rule{Per: s.Per, Top: s.Top, Pareto: s.Pareto.on, MaxFailureRate: s.MaxFailureRate, AllowSuspect: s.AllowSuspect, Params: env.Params()}
+	rule = selection.Rule{
+		Per: s.Per, Top: s.Top, Pareto: s.Pareto.on, MaxFailureRate: s.MaxFailureRate, AllowSuspect: s.AllowSuspect,
+		IgnoreSLO: s.IgnoreSLO, Params: env.Params(),
+	}
 	rule.Where, _, err = testCondition(env, "where", input)
 	if err != nil {
 		return rule, err
@@ -95,7 +99,7 @@ func (s *selectStage) rule(env *pipeline.Env, input *table.Table) (rule selectio
 		if err != nil {
 			return rule, err
 		}
-		rule.Objectives = append(rule.Objectives, selection.Objective{Values: values.Renamed(o.source), Maximize: o.maximize})
+		rule.Objectives = append(rule.Objectives, selection.Objective{Values: values.Renamed(o.source), Maximize: o.maximize, Reads: program.Columns()})
 	}
 	return rule, needColumns(env, "per", input, s.Per...)
 }
@@ -108,7 +112,7 @@ func (s *selectStage) Run(ctx context.Context, env *pipeline.Env) error {
 	}
 	chosen, err := selection.Select(ctx, input, rule)
 	if err != nil {
-		return err
+		return blameOption(env, err)
 	}
 	env.SetTable(pipeline.Main, chosen.Winners)
 	env.SetTable("rejected", chosen.Rejected)

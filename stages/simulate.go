@@ -12,6 +12,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
 	"github.com/studyrunner/studyrunner/pipeline"
+	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 // maxPeaksInWords is how many rate searches are worth a sentence each.
@@ -19,8 +20,7 @@ const maxPeaksInWords = 4
 
 type simulateStage struct {
 	predict.Options
-	KeepRequests   bool `json:"keep_requests"`
-	KeepIterations bool `json:"keep_iterations"`
+	predict.Kept
 
 	profilePath string
 }
@@ -29,6 +29,9 @@ func (s *simulateStage) Plan(p *pipeline.Planner) {
 	trace := p.Input("input", offeredShape(s.Concurrency))
 	p.Input("configs", pipeline.Shape{Name: ConfigsShape.Name, Columns: []string{"model", "gpu"}}, ConfigsShape)
 	planSLO(p, s.SLO, trace, s.Baseline != nil)
+	if s.SLO.WindowS > 0 && s.Concurrency > 0 {
+		p.Errorf("slo/window_s", "a closed loop has no arrival times to divide into windows")
+	}
 	s.planTiming(p)
 	s.planSearch(p)
 	if p.Written("think_time_s") && s.Turns != "chained" {
@@ -39,10 +42,13 @@ func (s *simulateStage) Plan(p *pipeline.Planner) {
 	if s.Search != predict.Exhaustive {
 		p.Output("probes", pipeline.Layout{Shape: ResultsShape})
 	}
-	if s.KeepRequests {
+	if s.SLO.Grouped() {
+		p.Output("groups", pipeline.Layout{})
+	}
+	if s.Requests {
 		p.Output("requests", pipeline.Layout{})
 	}
-	if s.KeepIterations {
+	if s.Iterations {
 		p.Output("iterations", pipeline.Layout{})
 	}
 }
@@ -105,7 +111,7 @@ func (s *simulateStage) prepare(env *pipeline.Env) (sweep *predict.Sweep, err er
 
 // previewResults picks the columns of a results table that the end of a run shows.
 func previewResults(env *pipeline.Env) {
-	env.Preview("config", "meets_slo", "peak_requests_per_s", "cost_per_hour", "attainment", "failure_rate", "requests_per_s", "ttft_ms_p99", "tpot_ms_p99", "e2e_ms_p99")
+	env.Preview("config", "meets_slo", "confidence", "peak_requests_per_s", "cost_per_hour", "attainment", "failure_rate", "requests_per_s", "ttft_ms_p99", "tpot_ms_p99", "e2e_ms_p99", "caveat")
 }
 
 func (s *simulateStage) Run(ctx context.Context, env *pipeline.Env) error {
@@ -113,8 +119,8 @@ func (s *simulateStage) Run(ctx context.Context, env *pipeline.Env) error {
 	if err != nil {
 		return err
 	}
-	if s.KeepRequests && s.Search != predict.ByReplicas {
-		if err := sweep.CheckRequestsFit(env.Input("configs").Len()); err != nil {
+	if s.Search != predict.ByReplicas {
+		if _, err := sweep.CheckDetailsFit(s.Kept, env.Input("configs").Len()); err != nil {
 			return err
 		}
 	}
@@ -145,20 +151,16 @@ func (s *simulateStage) Run(ctx context.Context, env *pipeline.Env) error {
 		env.Answer(answer.Verdict(results.FromRecord(rows.Record(0))), nil)
 	}
 	if peaks := sweep.Peaks(); len(peaks) > 0 && len(peaks) <= maxPeaksInWords {
-		env.Answer("In simulation, "+strings.Join(peaks, "; ")+".", nil)
+		env.Answer(answer.Peaks(rows, peaks, sweep.Confidence()), nil)
 	}
 	for _, warning := range sweep.Warnings() {
 		env.Warnf("%s", warning)
 	}
-	if !s.KeepRequests && !s.KeepIterations {
-		return nil
-	}
-	requests, iterations, err := sweep.Details(ctx, s.KeepRequests, s.KeepIterations)
-	if requests != nil {
-		env.SetTable("requests", requests)
-	}
-	if iterations != nil {
-		env.SetTable("iterations", iterations)
+	details, err := sweep.Details(ctx, s.Kept)
+	for port, t := range map[string]*table.Table{"requests": details.Requests, "iterations": details.Iterations, "groups": details.Groups} {
+		if t != nil {
+			env.SetTable(port, t)
+		}
 	}
 	return err
 }

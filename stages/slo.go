@@ -22,6 +22,7 @@ func planSLO(p *pipeline.Planner, slo metrics.SLO, trace pipeline.Layout, slowdo
 	if p.Written("slo/attainment") && slo.Request == "" && slo.Summary != "" {
 		p.Errorf("slo/attainment", "this is the share of requests that must meet slo.request, which is not given")
 	}
+	planColumns(p, "slo/per", trace, slo.Per...)
 	var blank metrics.Outcomes
 	if slowdowns {
 		blank.Baseline = &metrics.Latencies{}

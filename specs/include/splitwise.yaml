@@ -6,6 +6,7 @@ params:
     h100: {price_per_hour: 0.595, power_w: 5.5}
   # Slowdowns against one request alone on an A100 server.
   slo:
+    sustained: false  # the paper judges one pass of each trace
     summary: >-
       ttft_slowdown_p50 < 2 && ttft_slowdown_p90 < 3 && ttft_slowdown_p99 < 6 &&
       tpot_slowdown_p50 < 1.25 && tpot_slowdown_p90 < 1.5 && tpot_slowdown_p99 < 5 &&

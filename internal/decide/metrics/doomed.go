@@ -21,8 +21,9 @@ func (j *Judge) Doomed(trace *table.Table, o *Outcomes, started int) (string, er
 			return "", err
 		}
 		if allowed := Allowance(o.Len(), j.slo.Attainment); missed > allowed {
-			return fmt.Sprintf("attainment %g is out of reach: %d of the first %d requests missed %s, and only %d of all %d may",
-				j.slo.Attainment, missed, started, j.slo.Request, allowed, o.Len()), nil
+			causes, err := j.causes(trace, o, started, true)
+			return fmt.Sprintf("attainment %g is out of reach: %s among the first %d requests, and only %d of all %d may miss",
+				j.slo.Attainment, causes, started, allowed, o.Len()), err
 		}
 	}
 	if j.summary == nil {

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,9 +27,12 @@ type Scope struct {
 // Judge gives the verdicts of one SLO. It is safe for concurrent use.
 type Judge struct {
 	slo SLO
-	// spec is what the results rows record of it.
+	// bound has the values of its parameters, and spec is what the results rows record of that.
+	bound            SLO
 	spec             string
 	request, summary *condition // nil if not given
+	// repeated is nil if it would be the same.
+	repeated *Judge
 }
 
 type condition struct {
@@ -39,7 +43,31 @@ type condition struct {
 
 // NewJudge type-checks the SLO's conditions.
 func NewJudge(slo SLO, scope Scope) (*Judge, error) {
-	j := &Judge{slo: slo, spec: slo.Bound(scope.Params).encode()}
+	j, err := newJudge(slo, scope)
+	if err != nil || j.summary == nil || !slices.ContainsFunc(j.summary.Columns(), results.IsCount) {
+		return j, err
+	}
+	slo.Summary = "true"
+	for _, clause := range j.summary.Clauses() {
+		if !slices.ContainsFunc(clause.Columns(), results.IsCount) {
+			slo.Summary += " && (" + clause.String() + ")"
+		}
+	}
+	j.repeated, err = newJudge(slo, scope)
+	return j, err
+}
+
+// Repeated returns the judge of a trace that is played several times over. It leaves out the limits on counts, which grow with that.
+func (j *Judge) Repeated() *Judge { return cmp.Or(j.repeated, j) }
+
+func newJudge(slo SLO, scope Scope) (*Judge, error) {
+	j := &Judge{slo: slo, bound: slo.Bound(scope.Params)}
+	j.spec = j.bound.encode()
+	if slo.Grouped() {
+		if _, err := slo.CountGroups(scope.Trace); err != nil {
+			return nil, err
+		}
+	}
 	var blank Outcomes
 	if scope.Row.Slowdowns != nil {
 		blank.Baseline = &Latencies{}
@@ -72,6 +100,12 @@ func NewJudge(slo SLO, scope Scope) (*Judge, error) {
 	}
 	return j, nil
 }
+
+// SLO returns the objective, as it was written.
+func (j *Judge) SLO() SLO { return j.slo }
+
+// ReadsFigures reports whether a verdict needs the figures of the run's row.
+func (j *Judge) ReadsFigures() bool { return j.summary != nil }
 
 func compile(source string, t *table.Table, params expr.Params, d drift) (*condition, error) {
 	program, err := expr.CompileCondition(source, t, params)
@@ -112,6 +146,9 @@ type Verdict struct {
 	Met int
 	// Reason says why the SLO was missed.
 	Reason string
+	// Margin is the least slack of any limit, in any group, and at most 1: the unused share of the misses
+	// that attainment allows, or of a bound in the summary.
+	Margin float64
 }
 
 // Meets returns whether each request is OK and meets the request condition.
@@ -136,6 +173,22 @@ func (j *Judge) Meets(trace *table.Table, o *Outcomes) ([]bool, error) {
 // Apply judges a run whose figures are in row, and sets the row's judgement
 // and reason. Without an SLO it sets nothing.
 func (j *Judge) Apply(row *results.Row, trace *table.Table, o *Outcomes) (Verdict, error) {
+	verdict, err := j.applyToAll(row, trace, o)
+	if err != nil || !verdict.Meets || !j.slo.Grouped() {
+		return verdict, err
+	}
+	worst, err := j.worstPart(j.slo.grouping(), *row, trace, o)
+	if err != nil {
+		return Verdict{}, err
+	}
+	if !worst.Meets {
+		j.Reject(row, worst.Reason)
+	}
+	worst.Met = verdict.Met
+	return worst, nil
+}
+
+func (j *Judge) applyToAll(row *results.Row, trace *table.Table, o *Outcomes) (Verdict, error) {
 	if o.Len() == 0 {
 		return Verdict{}, ErrNothingOffered
 	}
@@ -143,11 +196,13 @@ func (j *Judge) Apply(row *results.Row, trace *table.Table, o *Outcomes) (Verdic
 	if err != nil {
 		return Verdict{}, err
 	}
-	verdict := Verdict{Met: count(met)}
+	verdict := Verdict{Met: count(met), Margin: 1}
 	var reasons []string
 	row.Judgement = j.Blank()
 	if j.request != nil {
 		row.Judgement.Attainment = results.Number(float64(verdict.Met) / float64(o.Len()))
+		allowed := max(1-j.slo.Attainment, 1/float64(o.Len()))
+		verdict.Margin = (row.Judgement.Attainment.Value - j.slo.Attainment) / allowed
 		if !Attains(verdict.Met, o.Len(), j.slo.Attainment) {
 			reason, err := j.explainRequests(trace, o, verdict.Met)
 			if err != nil {
@@ -164,6 +219,9 @@ func (j *Judge) Apply(row *results.Row, trace *table.Table, o *Outcomes) (Verdic
 		}
 		if !met[0] {
 			reasons = append(reasons, j.summary.Explain(figures, 0))
+		}
+		for _, limit := range Limits(j.bound.Summary, figures.Record(0)) {
+			verdict.Margin = min(verdict.Margin, limit.Slack())
 		}
 	}
 	verdict.Meets, verdict.Reason = len(reasons) == 0, strings.Join(reasons, "; ")
@@ -199,19 +257,31 @@ func (j *Judge) Reject(row *results.Row, reason string) {
 
 // explainRequests says how many requests missed, and on what.
 func (j *Judge) explainRequests(trace *table.Table, o *Outcomes, met int) (string, error) {
+	causes, err := j.causes(trace, o, o.Len(), false)
+	// Rounding down keeps a near miss from reading as the target itself.
+	share := float64(int64(met)*10_000/int64(o.Len())) / 10_000
+	return fmt.Sprintf("attainment %g is below %g: of %d requests, %s", share, j.slo.Attainment, o.Len(), causes), err
+}
+
+// causes counts the misses among the first n requests, by clause and by status. In a run that is still
+// going, an unfinished request has missed only the clauses for which it is overdue.
+func (j *Judge) causes(trace *table.Table, o *Outcomes, n int, running bool) (string, error) {
 	var causes []string
 	var byStatus [Rejected + 1]int
-	for _, status := range o.Status {
+	for _, status := range o.Status[:n] {
 		byStatus[status]++
 	}
-	for _, c := range j.request.Clauses() {
-		inTime, err := o.test(c, trace, o.Len())
+	if running {
+		byStatus[Unfinished] = 0
+	}
+	for k, c := range j.request.Clauses() {
+		inTime, err := o.test(c, trace, n)
 		if err != nil {
 			return "", err
 		}
 		late := 0
-		for i, status := range o.Status {
-			if status == OK && !inTime[i] {
+		for i, status := range o.Status[:n] {
+			if !inTime[i] && (status == OK || status == Unfinished && running && j.request.lasting[k]) {
 				late++
 			}
 		}
@@ -224,9 +294,7 @@ func (j *Judge) explainRequests(trace *table.Table, o *Outcomes, met int) (strin
 			causes = append(causes, fmt.Sprintf("%d %s", n, Status(status)))
 		}
 	}
-	// Rounding down keeps a near miss from reading as the target itself.
-	share := float64(int64(met)*10_000/int64(o.Len())) / 10_000
-	return fmt.Sprintf("attainment %g is below %g: of %d requests, %s", share, j.slo.Attainment, o.Len(), strings.Join(causes, ", ")), nil
+	return strings.Join(causes, ", "), nil
 }
 
 func count(flags []bool) int {

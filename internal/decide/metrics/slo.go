@@ -12,6 +12,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/parser"
 
+	"github.com/studyrunner/studyrunner/internal/base/option"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -24,7 +25,17 @@ type SLO struct {
 	Attainment float64 `json:"attainment,omitempty"`
 	// Summary is a condition on the results row.
 	Summary string `json:"summary,omitempty"`
+	// Per and WindowS divide the trace into groups, each of which must meet the SLO too.
+	Per     option.List `json:"per,omitempty"`
+	WindowS float64     `json:"window_s,omitempty"`
+	// Confidence is how likely a simulated fleet must be to meet the SLO in reality.
+	Confidence float64 `json:"confidence,omitempty"`
+	// Sustained takes the trace for a sample of traffic that goes on, and not for one burst or job.
+	Sustained bool `json:"sustained,omitempty"`
 }
+
+// Grouped reports whether parts of the trace are judged on their own.
+func (s SLO) Grouped() bool { return len(s.Per) > 0 || s.WindowS > 0 }
 
 // Given reports whether there is anything to meet.
 func (s SLO) Given() bool { return s.Request != "" || s.Summary != "" }

@@ -26,6 +26,8 @@ const (
 	InvalidProbe     Code = "invalid_probe"
 	Provisional      Code = "provisional"
 	FewRequests      Code = "few_requests"
+	// HiddenMiss is for an hour or a group that misses an SLO which the whole trace meets.
+	HiddenMiss Code = "hidden_miss"
 	// Imported is for what another tool's file leaves in doubt, and for a caveat that came without a code.
 	Imported Code = "imported"
 )

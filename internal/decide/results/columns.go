@@ -1,6 +1,7 @@
 package results
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -14,6 +15,11 @@ const (
 	FailureRateColumn    = "failure_rate"
 	AttainmentColumn     = "attainment"
 	MeetsColumn          = "meets_slo"
+	ConfidenceColumn     = "confidence"
+	MarginColumn         = "slo_margin"
+	ErrorBasisColumn     = "error_basis"
+	PrunedColumn         = "pruned"
+	PeakLoadColumn       = "peak_load"
 	SLOColumn            = "slo_spec"
 	ReasonColumn         = "reason"
 	CaveatColumn         = "caveat"
@@ -62,6 +68,14 @@ func (r *Row) each(visit visitor) {
 		visit(AttainmentColumn, Quality, &j.Attainment)
 		visit(MeetsColumn, Judged, &j.Meets)
 	}
+	if s := r.Simulation; s != nil && r.Judgement != nil {
+		visit(ConfidenceColumn, Judged, &s.Confidence)
+		visit(MarginColumn, Judged, &s.Margin)
+		visit(ErrorBasisColumn, Provenance, text(&s.ErrorBasis))
+		if s.Pruned.Known {
+			visit(PrunedColumn, Provenance, &s.Pruned)
+		}
+	}
 	visit(ReasonColumn, Judged, text(&r.Reason))
 	texts, codes := joinCaveats(r.Caveats)
 	visit(CaveatColumn, Judged, text(&texts))
@@ -83,7 +97,7 @@ func (r *Row) each(visit visitor) {
 	}
 	if p := r.Peak; p != nil {
 		visit("peak", Searched, text(&p.Finding))
-		visit("peak_load", Searched, &p.Load)
+		visit(PeakLoadColumn, Searched, &p.Load)
 		visit("peak_requests_per_s", Searched, &p.RequestsPerS)
 		visit("failing_requests_per_s", Searched, &p.FailingRequestsPerS)
 		visit("contradiction", Searched, &p.Contradiction)
@@ -148,6 +162,11 @@ func (m *Measurement) each(visit visitor) {
 // RoleOf says what a column of a results table is for.
 func RoleOf(column string) Role { return roles()[column] }
 
+// IsCount reports whether a column grows with the length of the trace.
+func IsCount(column string) bool {
+	return slices.Contains([]string{RequestsColumn, CompletedColumn, "failed", "preemptions"}, column)
+}
+
 var roles = sync.OnceValue(func() map[string]Role {
 	byName := map[string]Role{}
 	all := withParts(func(string) bool { return true })
@@ -162,7 +181,7 @@ func withParts(has func(column string) bool) Row {
 		r.Slowdowns = &Latencies{}
 	}
 	if has("preemptions") {
-		r.Simulation = &Simulation{}
+		r.Simulation = &Simulation{Pruned: Maybe[bool]{Known: has(PrunedColumn)}}
 	}
 	if has(MeetsColumn) {
 		r.Judgement = &Judgement{}
@@ -176,7 +195,7 @@ func withParts(has func(column string) bool) Row {
 	if has("offered_per_s") {
 		r.Probe = &Probe{}
 	}
-	if has("peak_load") {
+	if has(PeakLoadColumn) {
 		r.Peak = &Peak{}
 	}
 	r.PrefixFraction.Known = has(PrefixFractionColumn)

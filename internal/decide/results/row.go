@@ -56,6 +56,8 @@ const (
 	Pass    Verdict = "pass"
 	Fail    Verdict = "fail"
 	Invalid Verdict = "invalid"
+	// TooShort is for a sound measurement of a trace that is too short to speak for traffic that goes on.
+	TooShort Verdict = "inconclusive"
 )
 
 // VerdictOf returns Pass or Fail.
@@ -131,7 +133,19 @@ type Figures struct {
 }
 
 // Simulation is what only a simulator knows.
-type Simulation struct{ Preemptions Maybe[int64] }
+type Simulation struct {
+	Preemptions Maybe[int64]
+	// Confidence is a lower bound on the likelihood that the real deployment meets the SLO, and Margin
+	// the SLO's slack in the scenario that showed it. These and the rest have columns only with a Judgement.
+	Confidence, Margin Maybe[float64]
+	// ErrorBasis is the sort of deployment whose prediction errors were assumed: a timing.Sort.
+	ErrorBasis string
+	// Pruned is known after a search of replicas, and says that larger fleets of this family were left out.
+	Pruned Maybe[bool]
+}
+
+// PlainConfidence is the confidence of the plain prediction, which is as likely to be too slow as too fast.
+const PlainConfidence = 0.5
 
 // Judgement is the verdict of an SLO.
 type Judgement struct {

@@ -16,7 +16,7 @@ import (
 // Decide draws the conclusions of the selection.
 func (s *Selection) Decide() *Decision {
 	d := &Decision{
-		Pareto: s.rule.Pareto, Per: s.rule.Per, BySLO: s.rule.Where == nil && s.meetsSLO != nil,
+		Pareto: s.rule.Pareto, Per: s.rule.Per, BySLO: s.rule.Where == nil && s.testsSLO(), Prices: s.prices(),
 		Tally: Tally{s.rows.Len(), table.Count(s.qualified, true), len(s.winners)}, PrefixFraction: s.leastPrefix(),
 	}
 	for _, o := range s.rule.Objectives {
@@ -73,11 +73,12 @@ func (s *Selection) choice(d *Decision, group int, better []int32) Choice {
 	best := max(s.best[group], from)
 	c.Best, c.Source, c.SLO = s.entry(best), s.sourceOf(best), metrics.RecordedSLO(cell(s.slo, best))
 	if c.Won() {
-		c.Caveats = s.caveatsOf(best)
+		c.Caveats, c.Likelihood = s.caveatsOf(best), s.likelihood(best)
 	}
 	if group >= MaxExplained {
 		return c
 	}
+	c.Plain = s.plainChoice(group)
 	c.Losers = s.entries(those(better, func(row int32) bool { return from <= row && row < to }), maxLosers)
 	if c.Won() {
 		c.RunnersUp = s.entries(s.runnersUp(best, to), maxLosers)
@@ -125,7 +126,11 @@ func (s *Selection) sourceOf(row int32) results.Source {
 }
 
 func (s *Selection) caveatsOf(row int32) []results.Caveat {
-	return results.SplitCaveats(cell(s.caveat, row).String(), cell(s.caveatCodes, row).Str)
+	caveats := results.SplitCaveats(cell(s.caveat, row).String(), cell(s.caveatCodes, row).Str)
+	if s.sourceOf(row) == results.Measured && !cell(s.failureRate, row).Valid {
+		caveats = append(caveats, results.Caveatf(results.Imported, "its failures were not recorded, so its figures may leave some requests out"))
+	}
+	return caveats
 }
 
 func (s *Selection) describeWinners(d *Decision) {
@@ -161,11 +166,13 @@ func (s *Selection) leastPrefix() float64 {
 	return least
 }
 
-// nearestFirst orders rejected rows by attainment, and then from the worst objective, which is next to the winner's.
+// nearestFirst orders rejected rows by confidence, then by attainment, and then from the worst objective, which is next to the winner's.
 func (s *Selection) nearestFirst(rows []int32) []int32 {
 	slices.Reverse(rows)
-	if c := s.rows.Column(results.AttainmentColumn); c != nil && c.Type.Numeric() {
-		slices.SortStableFunc(rows, relational.Comparer(Objective{c, true}.keys()))
+	for _, c := range s.rows.Only(results.AttainmentColumn, results.ConfidenceColumn).Columns() {
+		if c.Type.Numeric() {
+			slices.SortStableFunc(rows, relational.Comparer(Objective{Values: c, Maximize: true}.keys()))
+		}
 	}
 	return rows
 }

@@ -41,6 +41,7 @@ type Decision struct {
 	Tally
 	// Sources says where the winners' figures come from.
 	Sources []results.Source `json:"sources,omitempty"`
+	Prices  []PriceUse       `json:"prices,omitempty"`
 	// PrefixFraction is the least share of the trace that any candidate was judged on.
 	PrefixFraction float64 `json:"prefix_fraction"`
 	// Leaders are the first winners, and those that lead a group before the others if there are many.
@@ -116,6 +117,9 @@ type Choice struct {
 	Source  results.Source   `json:"source,omitempty"`
 	Caveats []results.Caveat `json:"caveats,omitempty"`
 	SLO     metrics.SLO      `json:"slo"`
+	// Likelihood is the winner's, if it is simulated with a known error.
+	Likelihood *Likelihood  `json:"likelihood,omitempty"`
+	Plain      *PlainChoice `json:"plain,omitempty"`
 	// Tightest is the limit on the winner's figures that it came nearest to, in the SLO's summary or in where.
 	Tightest *metrics.Limit `json:"tightest,omitempty"`
 	// RunnersUp are the rest of a Pareto front, or else the next best on other hardware.

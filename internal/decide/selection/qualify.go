@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/pipeline/expr"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -26,14 +27,18 @@ func (s *Selection) qualify(ctx context.Context) error {
 			}
 		}
 	}
-	whyUnmet := s.whyMissed
-	if s.rule.Where != nil {
-		var err error
-		whyUnmet, err = s.whereExplainer()
-		if err != nil {
-			return err
-		}
+	whyExcluded, err := s.whereExplainer()
+	if err != nil {
+		return err
 	}
+	passesIfSure, err := s.whereIfSure()
+	if err != nil {
+		return err
+	}
+	for row := range int32(s.rows.Len()) {
+		s.measuredFailures = s.measuredFailures || cell(s.failureRate, row).Valid && s.sourceOf(row) == results.Measured
+	}
+	bySLO, bySize := s.testsSLO(), s.sizesForTheTrace()
 	s.qualified = make([]bool, s.rows.Len())
 	for row := range int32(s.rows.Len()) {
 		if row%cancelEvery == 0 && ctx.Err() != nil {
@@ -41,10 +46,18 @@ func (s *Selection) qualify(ctx context.Context) error {
 		}
 		reason := s.whyBroken(row)
 		if reason == "" {
-			reason = joinReasons(whyUnmet(row), s.whyUnreliable(row))
-		}
-		if reason == "" {
-			reason = s.whyUnranked(row)
+			var missed string
+			if bySLO {
+				missed = s.whyMissed(row)
+			}
+			if missed == "" && bySize {
+				missed = s.whyTooSlow(row)
+			}
+			unreliable, unranked := s.whyUnreliable(row), s.whyUnranked(row)
+			reason = cmp.Or(joinReasons(joinReasons(missed, whyExcluded(row)), unreliable), unranked)
+			if reason != "" && unreliable == "" && unranked == "" && s.isUnsure(row) && passesIfSure(row) {
+				s.onlyUnsure = append(s.onlyUnsure, row)
+			}
 		}
 		s.qualified[row] = reason == ""
 		if reason != "" {
@@ -52,6 +65,57 @@ func (s *Selection) qualify(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// testsSLO reports whether a row must meet its SLO, whatever where says.
+func (s *Selection) testsSLO() bool {
+	if s.meetsSLO == nil || s.rule.IgnoreSLO {
+		return false
+	}
+	return s.rule.Where == nil || !s.meetsSLO.AllNull() && !slices.Contains(s.rule.Where.Columns(), results.MeetsColumn)
+}
+
+// sizesForTheTrace reports whether the rule looks for the least fleet after a rate search, with no word about the rate
+// that it takes. That must then be the trace's.
+func (s *Selection) sizesForTheTrace() bool {
+	if s.peakLoad == nil || s.rule.IgnoreSLO {
+		return false
+	}
+	isRate := func(name string) bool {
+		return results.RoleOf(name) == results.Searched || results.RoleOf(name) == results.Volume
+	}
+	if s.rule.Where != nil && slices.ContainsFunc(s.rule.Where.Columns(), isRate) {
+		return false
+	}
+	for i, o := range s.rule.Objectives {
+		if slices.ContainsFunc(o.Reads, isRate) && (i == 0 || s.rule.Pareto) {
+			return false
+		}
+	}
+	first := s.rule.Objectives[0]
+	return !first.Maximize && slices.ContainsFunc(first.Reads, isSize)
+}
+
+func (s *Selection) whyTooSlow(row int32) string {
+	if load := cell(s.peakLoad, row).Number(); load < 1 {
+		return "it meets the SLO only up to " + readable.Percent(load) + " of the trace's rate"
+	}
+	return ""
+}
+
+// isUnsure reports whether a row meets its SLO as predicted, but not with the confidence asked for.
+func (s *Selection) isUnsure(row int32) bool {
+	l := s.likelihood(row)
+	return l != nil && l.Confidence >= results.PlainConfidence && !cell(s.meetsSLO, row).Bool
+}
+
+// whereIfSure returns a test of whether a row would meet the rule's condition if it met its SLO.
+func (s *Selection) whereIfSure() (func(row int32) bool, error) {
+	if s.rule.Where == nil || s.confidence == nil {
+		return func(int32) bool { return true }, nil
+	}
+	met, err := s.rule.Where.Test(s.rows.With(table.Repeat(results.MeetsColumn, table.BoolValue(true), s.rows.Len())))
+	return func(row int32) bool { return met[row] }, err
 }
 
 func joinReasons(first, second string) string {
@@ -78,6 +142,9 @@ func (s *Selection) whyBroken(row int32) string {
 
 // whereExplainer returns a function that says why a row does not meet the rule's condition.
 func (s *Selection) whereExplainer() (func(row int32) string, error) {
+	if s.rule.Where == nil {
+		return func(int32) string { return "" }, nil
+	}
 	met, err := s.rule.Where.Test(s.rows)
 	var explainers []func(row int) string
 	for _, clause := range s.rule.Where.Clauses() {
@@ -103,11 +170,10 @@ func (s *Selection) whereExplainer() (func(row int32) string, error) {
 	}, err
 }
 
-// whyMissed stands in for a condition.
 func (s *Selection) whyMissed(row int32) string {
 	verdict, missed := cell(s.meetsSLO, row), cell(s.reason, row).String()
 	switch {
-	case s.meetsSLO == nil || verdict.Bool:
+	case verdict.Bool:
 		return ""
 	case verdict.Valid:
 		return cmp.Or(missed, "misses the SLO")
@@ -116,8 +182,12 @@ func (s *Selection) whyMissed(row int32) string {
 }
 
 func (s *Selection) whyUnreliable(row int32) string {
-	if rate := cell(s.failureRate, row); rate.Number() > s.rule.MaxFailureRate {
+	rate := cell(s.failureRate, row)
+	switch {
+	case rate.Number() > s.rule.MaxFailureRate:
 		return fmt.Sprintf("failure_rate %s is above max_failure_rate %g", expr.Describe(rate), s.rule.MaxFailureRate)
+	case !rate.Valid && s.rule.MaxFailureRate < 1 && s.measuredFailures && s.sourceOf(row) == results.Measured:
+		return "its failures were not recorded, so it cannot be ranked against runs that count theirs; `max_failure_rate: 1` accepts it"
 	}
 	return ""
 }

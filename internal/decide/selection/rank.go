@@ -37,9 +37,29 @@ func (o Objective) keys() *table.Column {
 	return table.NewInts("", keys).WithNulls(o.Values.Null)
 }
 
-func (r Rule) keys() []*table.Column {
-	keys := make([]*table.Column, len(r.Objectives))
-	for i, o := range r.Objectives {
+// headroom returns the figures that break a tie between fleets. A missing one counts as the least.
+func headroom(t *table.Table) (figures []Objective) {
+	if t.Column(results.MeetsColumn) == nil {
+		return nil
+	}
+	for _, c := range t.Only(results.PeakLoadColumn, results.ConfidenceColumn, results.MarginColumn, results.AttainmentColumn).Columns() {
+		if !c.Type.Numeric() || c.AllNull() {
+			continue
+		}
+		values := slices.Clone(c.AsFloats())
+		for i := range values {
+			if c.IsNull(i) {
+				values[i] = math.Inf(-1)
+			}
+		}
+		figures = append(figures, Objective{Values: table.NewFloats(c.Name, values), Maximize: true})
+	}
+	return figures
+}
+
+func (s *Selection) keys() []*table.Column {
+	keys := make([]*table.Column, len(s.order))
+	for i, o := range s.order {
 		keys[i] = o.keys()
 	}
 	return keys
@@ -51,22 +71,26 @@ func (s *Selection) sort(t *table.Table) error {
 	if err != nil {
 		return err
 	}
-	keys := s.rule.keys()
+	s.order = slices.Clone(s.rule.Objectives)
+	if !s.rule.Pareto {
+		s.order = append(s.order, headroom(t)...)
+	}
+	keys := s.keys()
 	if len(groups.First) > 1 {
 		keys = slices.Insert(keys, 0, table.NewInts("", relational.CountUp(len(groups.First))).Take(groups.Of))
 	}
 	s.inputRows = relational.Order(t.Len(), keys...)
-	s.rows, s.rule.Objectives = t.Take(s.inputRows), slices.Clone(s.rule.Objectives)
-	for i, o := range s.rule.Objectives {
-		s.rule.Objectives[i].Values = o.Values.Take(s.inputRows)
+	for i, o := range s.order {
+		s.order[i].Values = o.Values.Take(s.inputRows)
 	}
+	s.rows, s.rule.Objectives = t.Take(s.inputRows), s.order[:len(s.rule.Objectives)]
 	s.groups, err = relational.GroupRows(s.rows, s.rule.Per)
 	return err
 }
 
 // rank finds the winners, and gives a reason to each row that qualified but lost.
 func (s *Selection) rank(ctx context.Context) error {
-	keys := s.rule.keys()
+	keys := s.keys()
 	compare := relational.Comparer(keys...)
 	s.ranks, s.best = make([]int64, s.rows.Len()), slices.Repeat([]int32{-1}, len(s.groups.First))
 	var winners []int32 // of the current group
@@ -115,9 +139,13 @@ func (p *phraseCache) about(column *table.Column, winner int32, write func() str
 }
 
 func (s *Selection) whyOutranked(row, winner int32, keys []*table.Column) string {
-	o := s.rule.Objectives[slices.IndexFunc(keys, func(c *table.Column) bool { return c.Ints[row] != c.Ints[winner] })].Values
+	deciding := slices.IndexFunc(keys, func(c *table.Column) bool { return c.Ints[row] != c.Ints[winner] })
+	o, lead := s.order[deciding].Values, "qualifies, but "
+	if deciding >= len(s.rule.Objectives) {
+		o, lead = s.rows.Column(o.Name), "ties, but has less headroom: "
+	}
 	against := s.phrase.about(o, winner, func() string { return " against " + expr.Describe(cell(o, winner)) })
-	return "qualifies, but " + o.Name + " is " + expr.Describe(cell(o, row)) + against
+	return lead + o.Name + " is " + expr.Describe(cell(o, row)) + against
 }
 
 // whyDominated looks for a row of the front so far that is no worse on any objective. Rows come sorted, so no later

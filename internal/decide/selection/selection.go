@@ -18,12 +18,16 @@ import (
 type Objective struct {
 	Values   *table.Column
 	Maximize bool
+	// Reads names the columns that the expression reads.
+	Reads []string
 }
 
 // Rule says what to select.
 type Rule struct {
-	Where          *expr.Program // nil means meets_slo, if there is such a column
-	Objectives     []Objective   // later ones break ties, unless Pareto is set
+	// Where, if set, narrows the rows that meet the SLO. It takes the place of that test if it reads meets_slo itself.
+	Where          *expr.Program
+	IgnoreSLO      bool
+	Objectives     []Objective // later ones break ties, unless Pareto is set
 	Per            []string
 	Top            int
 	Pareto         bool
@@ -46,9 +50,15 @@ type Selection struct {
 	groups    relational.Groups
 	reasons   *table.Column // why a row lost, or "" for a winner
 	qualified []bool
-	ranks     []int64 // 0 for a row that lost
-	best      []int32 // each group's first winner, or -1
-	winners   []int32
+	// measuredFailures says that some measured row has a failure rate.
+	measuredFailures bool
+	// onlyUnsure lists the rows that would qualify on the plain prediction.
+	onlyUnsure []int32
+	// order is the objectives, and then the figures that give a tie to the fleet with more headroom.
+	order   []Objective
+	ranks   []int64 // 0 for a row that lost
+	best    []int32 // each group's first winner, or -1
+	winners []int32
 
 	comparisons int
 	phrase      phraseCache
@@ -57,6 +67,7 @@ type Selection struct {
 // servingColumns are those that serving results may have. Each is nil if the rows lack it.
 type servingColumns struct {
 	meetsSLO, suspect, failureRate, source, caveat, caveatCodes, completed, prefixFraction, reason, slo *table.Column
+	confidence, errorBasis, pruned, peakLoad                                                            *table.Column
 }
 
 // Select applies the rule to t.
@@ -71,6 +82,8 @@ func Select(ctx context.Context, t *table.Table, rule Rule) (*Selection, error) 
 		source: c(results.SourceColumn), caveat: c(results.CaveatColumn), caveatCodes: c(results.CaveatCodesColumn),
 		completed: c(results.CompletedColumn), prefixFraction: c(results.PrefixFractionColumn),
 		reason: c(results.ReasonColumn), slo: c(results.SLOColumn),
+		confidence: c(results.ConfidenceColumn), errorBasis: c(results.ErrorBasisColumn),
+		pruned: c(results.PrunedColumn), peakLoad: c(results.PeakLoadColumn),
 	}
 	s.names, s.reasons = s.label(), table.NewCoded(results.ReasonColumn, table.Slots[int32](t.Len()), []string{""})
 	if err := s.qualify(ctx); err != nil {
@@ -78,6 +91,12 @@ func Select(ctx context.Context, t *table.Table, rule Rule) (*Selection, error) 
 	}
 	if err := s.rank(ctx); err != nil {
 		return nil, err
+	}
+	if err := s.checkPruned(); err != nil {
+		return nil, err
+	}
+	if results.Is(s.rows) {
+		s.rows = s.rows.Without(results.PrunedColumn) // so that a search changes nothing about the winners
 	}
 	s.Winners = s.rows.With(table.NewInts(results.RankColumn, s.ranks)).Take(s.winners)
 	s.Rejected = s.withReasons().Take(s.where(func(row int32) bool { return s.ranks[row] == 0 }))

@@ -31,7 +31,10 @@ func (s *Selection) Warnings() []string {
 	warn("failures were not recorded for %s, so max_failure_rate could not be checked", func(row int32) bool {
 		return (s.failureRate != nil || s.sourceOf(row) == results.Measured) && !cell(s.failureRate, row).Valid
 	})
-	warn("%s missed the SLO, but won because `where` replaces the test of meets_slo", func(row int32) bool {
+	if objective := s.prunedObjective(); objective != "" {
+		warnings = append(warnings, "`search: replicas` kept only the smallest fleets that pass, and larger ones may do better on "+objective)
+	}
+	warn("%s missed the SLO, but won because this stage does not require it", func(row int32) bool {
 		verdict := cell(s.meetsSLO, row)
 		return verdict.Valid && !verdict.Bool
 	})

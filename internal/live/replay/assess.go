@@ -37,6 +37,8 @@ type Assessment struct {
 	load     *Load
 	requests []Request // those that the figures cover
 	outcomes *metrics.Outcomes
+	// tooShort says that a search must take the probe for invalid, although its figures are sound.
+	tooShort bool
 }
 
 // Assess judges a recording of load, filling in a results row. It
@@ -89,6 +91,14 @@ func (r Rules) Assess(row results.Row, load *Load, recording *Recording) (*Asses
 			return nil, err
 		}
 	}
+	if flaw == "" && verdict.Meets && !a.Provisional {
+		r.sustain(a)
+	}
+	hidden, err := r.Judge.HiddenMisses(a.Row, load.Trace, a.outcomes)
+	if err != nil {
+		return nil, err
+	}
+	a.Row.Doubt(hidden...)
 	a.dropUnknownTPOTs()
 	if flaw != "" {
 		a.Verdict, a.Provisional = results.Invalid, false
@@ -128,13 +138,16 @@ func (r Rules) describe(a *Assessment, met int, recording *Recording, s sums) {
 	if r.SLO.Given() || a.Verdict == results.Invalid {
 		a.Row.Verdict = a.Verdict
 	}
+	if a.tooShort {
+		a.Row.Verdict = results.TooShort
+	}
 	a.Row.PrefixHitRatio = results.Number(float64(s.cached) / float64(s.cacheable))
 	m := &results.Measurement{
 		Partial: results.Flag(recording.Stopped), Provisional: results.Flag(a.Provisional),
 		PlannedRequests: results.Count(recording.Planned), OverlongRequests: results.Count(a.load.Overlong), ShortReplies: results.Count(s.short),
 		TokensEstimated: results.Flag(s.estimated > 0), SendLagP99Ms: results.Number(s.lagP99Ms),
 		ServerTimeS: results.Number(recording.Elapsed.Seconds()), Date: recording.Date.Format(time.RFC3339),
-		Suspect: results.Flag(a.Verdict == results.Invalid),
+		Suspect: results.Flag(a.Row.Verdict == results.Invalid),
 	}
 	a.Row.Measurement = m
 	tooFew := false
@@ -149,6 +162,8 @@ func (r Rules) describe(a *Assessment, met int, recording *Recording, s sums) {
 	}
 
 	switch {
+	case a.tooShort:
+		a.Row.Doubt(results.Caveatf(results.ShortTrace, "its trace is too short to tell whether it keeps up"))
 	case a.Verdict == results.Invalid:
 		a.Row.Doubt(results.Caveatf(results.InvalidProbe, "its probe is invalid"))
 	case a.Provisional:

@@ -166,6 +166,9 @@ func (c *Campaign) experiment(candidate Candidate) (*Experiment, error) {
 	if limit := candidate.Config.Get("max_model_len").Number(); o.MaxModelLen == 0 && limit > 1 {
 		e.Shape.MaxModelLen = int64(limit)
 	}
+	if o.Concurrency > 0 {
+		e.Rules.SLO.Sustained = false // a closed loop cannot fall behind
+	}
 	if o.Stop == "converged" {
 		e.Converge = &o.ConvergenceRule
 	}
@@ -249,14 +252,14 @@ func (c *Campaign) Measure(ctx context.Context, i int) (found *Findings, err err
 
 // Outcome is the findings of all the candidates. Requests is nil unless they were to be kept.
 type Outcome struct {
-	Results, Probes, Requests *table.Table
-	Summary                   string
-	Notes, Warnings           []string
+	Results, Probes, Requests, Groups *table.Table
+	Summary                           string
+	Notes, Warnings                   []string
 }
 
 // Outcome puts together what Measure gave for each candidate.
 func (c *Campaign) Outcome(findings []*Findings) (out Outcome, err error) {
-	var rows, probes []table.Record
+	var rows, probes, groups []table.Record
 	var requests []*table.Table
 	var sentences []string
 	for i, found := range findings {
@@ -264,6 +267,7 @@ func (c *Campaign) Outcome(findings []*Findings) (out Outcome, err error) {
 		rows = append(rows, slices.Concat(found.Row, c.prediction(candidate).predictions(c.options.Search != "")))
 		probes = append(probes, found.Probes...)
 		requests = append(requests, found.Requests...)
+		groups = append(groups, found.Groups...)
 		sentences = append(sentences, fmt.Sprintf("Measured: %s %s.", candidate.Name(), found.Summary))
 		for _, note := range found.Notes {
 			out.Notes = append(out.Notes, candidate.Name()+": "+note)
@@ -278,9 +282,12 @@ func (c *Campaign) Outcome(findings []*Findings) (out Outcome, err error) {
 		return out, err
 	}
 	// With no server measured, the side ports still have their columns.
-	out.Probes = out.Results.Head(0)
+	out.Probes, out.Groups = out.Results.Head(0), out.Results.Head(0)
 	if len(probes) > 0 {
 		out.Probes, err = table.FromRecords(probes...)
+	}
+	if err == nil && len(groups) > 0 {
+		out.Groups, err = table.FromRecords(groups...)
 	}
 	if err != nil || !c.options.KeepRequests {
 		return out, err

@@ -57,6 +57,12 @@ func (e *Experiment) Run(ctx context.Context, session *Session) (*Findings, erro
 	for _, row := range run.rows {
 		run.Probes = append(run.Probes, row.Record())
 	}
+	if a := run.decisive; e.Rules.SLO.Grouped() {
+		run.Groups, err = e.Rules.Judge.Groups(e.Row.Config.Get(fleet.NameColumn).String(), a.Row, a.load.Trace, a.outcomes)
+		if err != nil {
+			return nil, err
+		}
+	}
 	if e.KeepRequests {
 		for i, a := range run.probes {
 			requests, err := e.requests(a, run.Probes[i])
@@ -74,6 +80,8 @@ type experimentRun struct {
 	Findings
 	session *Session
 	probes  []*Assessment
+	// decisive is the probe behind the results row.
+	decisive *Assessment
 	// result is the results row, and rows has that of each probe.
 	result results.Row
 	rows   []results.Row
@@ -111,7 +119,10 @@ func (r *experimentRun) single(ctx context.Context) error {
 		return err
 	}
 	r.result, r.rows, r.Warnings = a.Row, []results.Row{a.Row}, a.Warnings
+	r.decisive = a
 	switch {
+	case a.tooShort:
+		r.Summary = "has no verdict: " + a.Row.Reason
 	case a.Verdict == results.Invalid:
 		r.Summary = "has no verdict: its probe is invalid"
 	case !r.Rules.SLO.Given():
@@ -140,6 +151,7 @@ func (r *experimentRun) peak(ctx context.Context) error {
 		return err
 	}
 	r.result, r.rows, r.Summary = result.Row, result.Rows, result.String()
+	r.decisive = r.probes[result.Decisive()]
 	seconds := 0.0
 	for i, a := range r.probes {
 		seconds += a.Row.Measurement.ServerTimeS.Value

@@ -14,6 +14,8 @@ type Findings struct {
 	Probes []table.Record
 	// Requests has the outcomes of each probe, if they were to be kept.
 	Requests []*table.Table
+	// Groups has the figures of the SLO's groups, if it has any and the server was measured.
+	Groups []table.Record
 	// Summary continues a sentence that starts with the config's name.
 	Summary         string
 	Notes, Warnings []string
@@ -24,13 +26,14 @@ type packedFindings struct {
 	Row             table.Record
 	Probes          []table.Record
 	Requests        [][]byte
+	Groups          []table.Record
 	Summary         string
 	Notes, Warnings []string
 }
 
 // Encode serialises the findings for another process of the same build.
 func (f *Findings) Encode() ([]byte, error) {
-	packed := packedFindings{f.Row, f.Probes, nil, f.Summary, f.Notes, f.Warnings}
+	packed := packedFindings{f.Row, f.Probes, nil, f.Groups, f.Summary, f.Notes, f.Warnings}
 	for _, t := range f.Requests {
 		var file bytes.Buffer
 		if err := t.WriteParquet(&file); err != nil {
@@ -49,7 +52,7 @@ func DecodeFindings(data []byte) (*Findings, error) {
 	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&packed); err != nil {
 		return nil, err
 	}
-	f := &Findings{packed.Row, packed.Probes, nil, packed.Summary, packed.Notes, packed.Warnings}
+	f := &Findings{packed.Row, packed.Probes, nil, packed.Groups, packed.Summary, packed.Notes, packed.Warnings}
 	for _, file := range packed.Requests {
 		t, err := table.ReadParquet(bytes.NewReader(file), int64(len(file)))
 		if err != nil {

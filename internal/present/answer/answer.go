@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/selection"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
@@ -26,11 +27,32 @@ func Verdict(row results.Row) string {
 	text := name + " meets the SLO in simulation."
 	if !row.Meets() {
 		text = name + " misses the SLO in simulation: " + row.Reason + "."
+	} else if s := row.Simulation; s.Confidence.Known {
+		text += " It is " + likelihood(selection.Likelihood{Confidence: s.Confidence.Value, ErrorBasis: s.ErrorBasis}) + "."
 	}
 	for _, caveat := range row.Caveats {
 		text += "\nCaveat: " + caveat.Text + "."
 	}
 	return text
+}
+
+// Peaks states what the rate search of each row found, which findings has in words.
+func Peaks(rows *table.Table, findings []string, confidence float64) string {
+	var clauses []string
+	var caveats strings.Builder
+	for i, finding := range findings {
+		row := results.FromRecord(rows.Record(i))
+		name := row.Config.Get(fleet.NameColumn).String()
+		clauses = append(clauses, name+" "+finding)
+		for _, caveat := range row.Caveats {
+			fmt.Fprintf(&caveats, "\nCaveat for %s: %s.", name, caveat.Text)
+		}
+	}
+	text := "In simulation, " + strings.Join(clauses, "; ") + "."
+	if confidence > results.PlainConfidence {
+		text += " A rate passes if it is at least " + readable.Percent(confidence) + " likely to meet the SLO on real hardware."
+	}
+	return text + caveats.String()
 }
 
 // decision is a decision beside the two tables that its entries point into.
@@ -46,15 +68,15 @@ func Decision(decided *selection.Decision, winners, rejected *table.Table) []Pas
 	case d.Candidates == 0:
 		return []Passage{{Text: "There are no candidates to choose from."}}
 	case d.Winners == 0 && d.Candidates == 1:
-		return []Passage{d.misses("The only candidate does not qualify")}
+		return d.withoutWinner("The only candidate does not qualify")
 	case d.Winners == 0:
-		return []Passage{d.misses(fmt.Sprintf("None of the %d candidates qualifies", d.Candidates))}
+		return d.withoutWinner(fmt.Sprintf("None of the %d candidates qualifies", d.Candidates))
 	}
-	text := d.headline() + d.provenance() + d.caveats()
+	text := d.headline() + d.provenance() + d.caveats() + d.assurance()
 	if d.Empty.Total > 0 {
 		text += "\nNo candidate qualifies for " + d.Empty.String() + "."
 	}
-	figures := slices.Concat(d.WhereColumns, []string{fleet.CostColumn, fleet.GPUsColumn, results.AttainmentColumn, "ttft_ms_p99", "tpot_ms_p99", "requests_per_s"})
+	figures := slices.Concat(d.WhereColumns, []string{fleet.CostColumn, fleet.GPUsColumn, results.ConfidenceColumn, results.AttainmentColumn, "ttft_ms_p99", "tpot_ms_p99", "requests_per_s", "peak_requests_per_s"})
 	passages := []Passage{{text, d.listing(d.Leaders, d.winners, 0, figures...)}}
 	if d.Misses.Total == 0 {
 		return passages
@@ -68,6 +90,29 @@ func Decision(decided *selection.Decision, winners, rejected *table.Table) []Pas
 		return append(passages, d.misses("One "+what+" failed"))
 	}
 	return append(passages, d.misses(fmt.Sprintf("%d %s failed", d.Misses.Total, what)))
+}
+
+func (d decision) withoutWinner(text string) []Passage {
+	passages := []Passage{d.misses(text)}
+	if assurance := d.assurance(); assurance != "" {
+		passages = append(passages, Passage{Text: strings.TrimPrefix(assurance, "\n")})
+	}
+	return passages
+}
+
+// assurance has a line for each sentence. With more than a few groups, the winners' confidence column speaks for them.
+func (d decision) assurance() string {
+	const mostGroups = 3
+	var lines []string
+	for _, c := range d.Choices {
+		if len(d.Choices) <= mostGroups && !d.Pareto {
+			lines = append(lines, Assurance(d.Goals[0], c)...)
+		}
+	}
+	if prices := Prices(d.Decision); prices != "" {
+		lines = append(lines, prices)
+	}
+	return strings.Join(slices.Insert(lines, 0, ""), "\n")
 }
 
 func (d decision) misses(text string) Passage {

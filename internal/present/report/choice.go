@@ -10,6 +10,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/selection"
+	"github.com/studyrunner/studyrunner/internal/present/answer"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -45,6 +46,11 @@ func newChoice(in *contest, key table.Record, decided selection.Choice) *choice 
 	}
 	for _, caveat := range decided.Caveats {
 		c.Caveats = append(c.Caveats, "Caveat: "+clipped(inert(caveat.Text))+".")
+	}
+	for _, sentence := range append(answer.Assurance(in.Goals[0], decided), answer.Prices(in.Decision)) {
+		if sentence != "" {
+			c.Caveats = append(c.Caveats, inert(sentence))
+		}
 	}
 	if rate := c.best.number("peak_requests_per_s"); c.won() && rate > 0 {
 		c.Caveats = append(c.Caveats, "Its figures are those at its peak rate, "+readable.Number(rate)+" requests/s.")

@@ -64,7 +64,7 @@ func (c *choice) facts() []fact {
 func (s *stored) measurements(winner row) (found []string) {
 	for _, r := range s.instances("replay") {
 		for _, measured := range filtered(rowsOf(s.read(r, pipeline.Main)), winner.sameConfig) {
-			verdict := map[string]string{"pass": "met its SLO", "fail": "missed its SLO", "invalid": "gave no valid verdict"}[measured.get("verdict").Str]
+			verdict := map[string]string{"pass": "met its SLO", "fail": "missed its SLO", "invalid": "gave no valid verdict", "inconclusive": "ran too briefly for a verdict"}[measured.get("verdict").Str]
 			text := fmt.Sprintf("In the replay “%s”, this config %s on %s requests", inert(r.Name), cmp.Or(verdict, "ran"), readable.Number(measured.number("requests")))
 			if rate := measured.number(loadColumn); !math.IsNaN(rate) {
 				text += " at " + readable.Number(rate) + " requests/s"
@@ -93,6 +93,12 @@ func (c *choice) describeSLO() string {
 	}
 	if slo.Summary != "" {
 		parts = append(parts, slo.Summary)
+	}
+	if len(slo.Per) > 0 {
+		parts = append(parts, "for each "+strings.Join(slo.Per, " and "))
+	}
+	if slo.WindowS > 0 {
+		parts = append(parts, "in every "+readable.Duration(slo.WindowS))
 	}
 	if where != "" && parts == nil {
 		parts = append(parts, where)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
@@ -25,6 +26,8 @@ type peak struct {
 	// unknown says why there is no search. The other fields are then unset.
 	unknown string
 	found   *results.Peak
+	// caveats are those of the search's row that the winner's own lacks.
+	caveats []results.Caveat
 	// curve has results at several loads, if the report ran the search itself.
 	curve *table.Table
 }
@@ -57,7 +60,17 @@ func (p *peak) fact() fact {
 	if p.found.Contradiction.Value {
 		f.Note += "; its probes contradict each other"
 	}
+	for _, caveat := range p.caveats {
+		f.Note += "; " + inert(caveat.Text)
+	}
 	return f
+}
+
+// peakOf reads the results row of a rate search of the winner.
+func (c *choice) peakOf(searched results.Row) *peak {
+	return &peak{found: searched.Peak, caveats: slices.DeleteFunc(searched.Caveats, func(caveat results.Caveat) bool {
+		return caveat.Code == results.Contradiction || slices.Contains(c.decided.Caveats, caveat)
+	})}
 }
 
 // headroom finds how much more load a winner takes: from a rate search of the study's if one asked
@@ -78,7 +91,7 @@ func (s *stored) headroom(ctx context.Context, c *choice) *peak {
 		}
 		for _, searched := range rowsOf(s.read(r, pipeline.Main)) {
 			if searched.sameConfig(c.judged) && searched.get("peak").Valid {
-				return &peak{found: searched.typed().Peak}
+				return c.peakOf(searched.typed())
 			}
 		}
 	}
@@ -148,7 +161,7 @@ func (s *stored) searchRate(ctx context.Context, c *choice, input port) (*peak, 
 	if err != nil {
 		return nil, err
 	}
-	p := &peak{found: row{rows, 0}.typed().Peak}
+	p := c.peakOf(row{rows, 0}.typed())
 	if rows.Len() > 1 {
 		p.curve = rows.Slice(1, rows.Len())
 	}

@@ -1,12 +1,14 @@
 package predict
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync/atomic"
 
 	"github.com/studyrunner/studyrunner/internal/base/parallel"
+	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/relational"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
@@ -14,74 +16,144 @@ import (
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
-// MaxDetailValues bounds the table of requests, and that of iterations, when it is for more than one config.
+// MaxDetailValues bounds the tables of a sweep's Details together, which keeps a run under 2 GB.
 const MaxDetailValues = 75_000_000
 
-// detailColumns is about how many columns an iteration has, and how many a request gains.
-const detailColumns = 10
+// What a row counts for against that bound: the columns that a request gains, and the whole of the others. Iterations are
+// gathered in pieces and then copied, and groups are built a cell at a time.
+const requestValues, iterationValues, groupValues = 10, 15, 75
 
-func tooManyDetails(option string, configs int) error {
-	return fmt.Errorf("%s would keep more than %d values for these %d configs, which is the limit; keep them in a stage that simulates only the winners",
-		option, MaxDetailValues, configs)
+// iterationsAtOnce is how many runs of steps are held before they become a table.
+const iterationsAtOnce = 1 << 15
+
+// Kept says which details are wanted. Its JSON form is the options of the simulate kind.
+type Kept struct {
+	Requests   bool `json:"keep_requests"`
+	Iterations bool `json:"keep_iterations"`
 }
 
-// CheckRequestsFit refuses to keep the requests of that many configs, if they would be too many.
-func (s *Sweep) CheckRequestsFit(configs int) error {
-	if configs > 1 && configs*(relational.CountValues(s.trace.Table)+detailColumns*s.trace.Table.Len()) > MaxDetailValues {
-		return tooManyDetails("keep_requests", configs)
+// Details are the ports beside the results. Those that were not wanted are nil.
+type Details struct{ Requests, Iterations, Groups *table.Table }
+
+func tooManyDetails(what string, configs int) error {
+	remedy := "keep them in a stage that simulates only the winners"
+	if configs == 1 {
+		remedy = "keep them for a part of the trace, which `window` can take"
 	}
-	return nil
+	return fmt.Errorf("%s would keep more than %d values for %s, which is the limit; %s", what, MaxDetailValues, readable.Count(configs, "config"), remedy)
 }
 
-// Details returns the wanted tables for the collected results, and nil for the others. It simulates
+// CheckDetailsFit refuses the details of that many configs if they are sure to be too many. It returns how many values they are known to have.
+func (s *Sweep) CheckDetailsFit(kept Kept, configs int) (values int, err error) {
+	if kept.Requests {
+		values = configs * (relational.CountValues(s.trace.Table) + requestValues*s.trace.Len())
+	}
+	if values > MaxDetailValues {
+		return 0, tooManyDetails("keep_requests", configs)
+	}
+	if slo := s.options.SLO; slo.Grouped() {
+		groups, _ := slo.CountGroups(s.trace.Table) // the judge has checked them
+		values += configs * groups * groupValues
+	}
+	if values > MaxDetailValues {
+		return 0, fmt.Errorf("the port groups would have more than %d rows for %s, which is the limit; use `search: replicas`, or fewer groups",
+			MaxDetailValues/groupValues, readable.Count(configs, "config"))
+	}
+	return values, nil
+}
+
+// Details returns the wanted tables for the collected results, and the groups if the SLO has any. It simulates
 // them again, which is about as fast as reading them back would be, and keeps them out of the memo.
-func (s *Sweep) Details(ctx context.Context, wantRequests, wantIterations bool) (requests, iterations *table.Table, err error) {
+func (s *Sweep) Details(ctx context.Context, kept Kept) (Details, error) {
 	n := len(s.reported)
-	if err := s.CheckRequestsFit(n); wantRequests && err != nil {
-		return nil, nil, err
+	if kept == (Kept{}) && !s.options.SLO.Grouped() {
+		return Details{}, nil
 	}
-	requestTables, iterationTables := make([]*table.Table, n), make([]*table.Table, n)
-	var iterationRows atomic.Int64
+	known, err := s.CheckDetailsFit(kept, n)
+	if err != nil {
+		return Details{}, err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var values atomic.Int64
+	values.Store(int64(known))
+	mayKeep := func(iterations int) bool {
+		if values.Add(int64(iterations*iterationValues)) > MaxDetailValues {
+			stop(tooManyDetails("keep_iterations", n))
+		}
+		return ctx.Err() == nil
+	}
+	requests, groups, iterations := make([]*table.Table, n), make([]*table.Table, n), make([][]*table.Table, n)
+	err = parallel.For(n, func(i int) (err error) {
+		requests[i], groups[i], iterations[i], err = s.detail(ctx, s.reported[i], kept, mayKeep)
+		return err
+	})
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		return Details{}, err
+	}
+	var d Details
+	if kept.Requests {
+		d.Requests, err = table.Concat(requests...)
+	}
+	if err == nil && kept.Iterations {
+		d.Iterations, err = table.Concat(slices.Concat(iterations...)...)
+	}
+	if err == nil && s.options.SLO.Grouped() {
+		d.Groups, err = table.Concat(groups...)
+	}
+	return d, err
+}
+
+// detail simulates one results row to its end. mayKeep is asked about each piece of the iterations.
+func (s *Sweep) detail(ctx context.Context, f reported, kept Kept, mayKeep func(iterations int) bool) (requests, groups *table.Table, iterations []*table.Table, err error) {
+	trace, err := s.traceOf(ctx, f)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	run := keptRun{candidate: s.configs.candidate(f.config), trace: trace}
+	run.candidate.Name = s.configs.name(f.config)
+	var watch sim.Observer
+	var placed placements
+	if kept.Requests {
+		placed = newPlacements(trace.Len())
+		watch.Ended = placed.record
+	}
+	var steps []sim.Steps
+	flush := func() {
+		if mayKeep(len(steps)) {
+			iterations = append(iterations, run.iterationTable(steps))
+		}
+		steps = steps[:0]
+	}
+	if kept.Iterations {
+		watch.Steps = func(more sim.Steps) {
+			steps = append(steps, more)
+			if len(steps) == iterationsAtOnce {
+				flush()
+			}
+		}
+	}
 	whole := s.evaluator
 	whole.StopEarly = false
-	err = parallel.For(n, func(i int) error {
-		trace, err := s.traceOf(ctx, s.reported[i])
-		if err != nil {
-			return err
-		}
-		config := s.reported[i].config
-		kept := keptRun{candidate: s.configs.candidate(config), trace: trace}
-		kept.candidate.Name = s.configs.name(config)
-		var watch sim.Observer
-		var placed placements
-		var steps []sim.Steps
-		if wantRequests {
-			placed = newPlacements(trace.Table.Len())
-			watch.Ended = placed.record
-		}
-		if wantIterations {
-			watch.Steps = func(run sim.Steps) { steps = append(steps, run) }
-		}
-		v, err := whole.Run(ctx, kept.candidate, trace, new(Buffers), watch)
-		if err != nil {
-			return err
-		}
-		if iterationRows.Add(int64(len(steps))) > MaxDetailValues/detailColumns && n > 1 {
-			return tooManyDetails("keep_iterations", n)
-		}
-		if wantRequests {
-			requestTables[i] = kept.requestTable(v.Outcomes, placed)
-		}
-		iterationTables[i] = kept.iterationTable(steps)
-		return nil
-	})
-	if err == nil && wantRequests {
-		requests, err = table.Concat(requestTables...)
+	v, err := whole.Run(ctx, run.candidate, trace, new(Buffers), watch)
+	if err != nil {
+		return nil, nil, nil, err
 	}
-	if err == nil && wantIterations {
-		iterations, err = table.Concat(iterationTables...)
+	flush()
+	if kept.Requests {
+		requests = run.requestTable(v.Outcomes, placed)
 	}
-	return requests, iterations, err
+	if !s.options.SLO.Grouped() {
+		return requests, nil, iterations, nil
+	}
+	row := whole.blank()
+	row.Config = s.judgedCells(f.config)
+	v.total(&row, run.candidate)
+	records, err := whole.Judge.Groups(run.candidate.Name, row, trace.Table, v.Outcomes)
+	if err == nil {
+		groups, err = table.FromRecords(records...)
+	}
+	return requests, groups, iterations, err
 }
 
 func (s *Sweep) traceOf(ctx context.Context, f reported) (*Trace, error) {

@@ -1,29 +1,27 @@
 // Package predict turns simulations into results rows. An Evaluator runs one config on one trace, and
 // everything that predicts goes through it: a Sweep of a configs table, a server's Twin, a fit.
-// Start with evaluation.go.
+// Start with evaluation.go, and then verdict.go.
 package predict
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/sim"
-	"github.com/studyrunner/studyrunner/pipeline/table"
+	"github.com/studyrunner/studyrunner/internal/serving/timing"
 )
-
-// settlingLatencies is how many mean latencies a trace must last for its empty start not to flatter the result.
-const settlingLatencies = 10
 
 // Evaluator says how configs are simulated and judged. Its methods are pure functions of it and their
 // arguments, so a copy with another Timer is another evaluator.
 type Evaluator struct {
 	Timer fleet.Timer
+	// Errors, if set, says how far real servers may be from the timer. Without it every verdict is the plain prediction.
+	Errors *timing.Profile
 	// Reference copies SplitwiseSim's faults, and has a timer of its own.
 	Reference bool
 	// Baseline, if set, is the replica that slowdowns are measured against. A TP of 0 is each candidate's own.
@@ -32,6 +30,9 @@ type Evaluator struct {
 	Judge *metrics.Judge
 	// StopEarly abandons a simulation as soon as the SLO is certainly missed.
 	StopEarly bool
+
+	// scenario is nil for the plain prediction.
+	scenario *scenario
 }
 
 // Buffers is memory that one evaluation after another can use. It changes no result.
@@ -50,7 +51,8 @@ type Evaluation struct {
 	// Unfit says why the candidate could not start or finish, and Abandoned why it was stopped early.
 	Unfit, Abandoned string
 
-	trace *Trace
+	trace    *Trace
+	scenario *scenario
 	// seen is one more than the highest request in the outcomes.
 	seen                      int
 	rejected                  bool
@@ -62,12 +64,20 @@ func (e Evaluator) cluster(c *fleet.Candidate) (fleet.Cluster, error) {
 	if e.Reference {
 		return c.ReferenceCluster()
 	}
-	return c.Cluster(e.Timer)
+	cluster, err := c.Cluster(e.Timer)
+	if err != nil || e.scenario == nil {
+		return cluster, err
+	}
+	e.scenario.apply(&cluster.Config)
+	return cluster, cluster.Check()
 }
 
 // Run simulates a candidate on a trace. watch also hears of its progress.
 func (e Evaluator) Run(ctx context.Context, c *fleet.Candidate, trace *Trace, b *Buffers, watch sim.Observer) (*Evaluation, error) {
-	v := &Evaluation{Outcomes: &b.outcomes, trace: trace}
+	if e.scenario != nil {
+		trace = trace.faster(e.scenario.rate)
+	}
+	v := &Evaluation{Outcomes: &b.outcomes, trace: trace, scenario: e.scenario}
 	v.Outcomes.Reset(trace.Len())
 	cluster, unfit := e.cluster(c)
 	unfit = cmp.Or(unfit, e.setBaseline(c, trace, b))
@@ -129,6 +139,10 @@ func (v *Evaluation) advanceUntilDoomed(ctx context.Context, simulation *sim.Sim
 func (v *Evaluation) complete(id int, o sim.Outcome) {
 	v.seen = max(v.seen, id+1)
 	v.Outcomes.CompleteMs(id, v.trace.seconds(o.Due), since(o.Due, o.FirstToken), since(o.Due, o.End), v.trace.output[id])
+	if v.scenario != nil {
+		v.Outcomes.TTFT[id] *= v.scenario.ttft
+		v.Outcomes.E2E[id] = max(v.Outcomes.E2E[id], v.Outcomes.TTFT[id])
+	}
 }
 
 func (v *Evaluation) miss(id int, due time.Duration, status metrics.Status) {
@@ -151,56 +165,3 @@ func (v *Evaluation) record(id int, o sim.Outcome) {
 }
 
 func since(due, at time.Duration) float64 { return metrics.Milliseconds(at - due) }
-
-// blank returns a row with the parts that all of the evaluator's have, and no figures.
-func (e Evaluator) blank() results.Row {
-	row := results.Row{Source: results.Simulated, Simulation: &results.Simulation{}}
-	if e.Judge != nil {
-		row.Judgement = e.Judge.Blank()
-	}
-	if e.Baseline != nil {
-		row.Slowdowns = &results.Latencies{}
-	}
-	return row
-}
-
-// Row simulates and judges a candidate. config has those of its cells that the SLO reads.
-func (e Evaluator) Row(ctx context.Context, c *fleet.Candidate, config table.Record, trace *Trace, b *Buffers) (results.Row, error) {
-	v, err := e.Run(ctx, c, trace, b, sim.Observer{})
-	if err != nil {
-		return results.Row{}, err
-	}
-	row := e.blank()
-	row.Config, row.Requests = config, results.Count(trace.Len())
-	if v.Abandoned == "" {
-		figures := v.Outcomes.Figures()
-		figures.Slowdowns = cmp.Or(figures.Slowdowns, row.Slowdowns)
-		row.Figures = figures
-	}
-	if reason := cmp.Or(v.Unfit, v.Abandoned); reason != "" {
-		e.Judge.Reject(&row, reason)
-	} else {
-		err = e.conclude(&row, c, v)
-	}
-	row.Doubt(v.Caveats...)
-	return row, err
-}
-
-func (e Evaluator) conclude(row *results.Row, c *fleet.Candidate, v *Evaluation) error {
-	row.Simulation.Preemptions = results.Count(v.Preemptions)
-	if c.PrefixCache && v.trace.BlockTokens > 0 {
-		row.PrefixHitRatio = results.Number(float64(v.cachedTokens) / float64(v.inputTokens))
-	}
-	if v.Backlog > 0 {
-		row.Doubt(results.Caveatf(results.GrowingQueue, "its queue is still growing as the trace ends, with %d requests waiting, so a longer trace may do worse", v.Backlog))
-	}
-	if span := v.trace.At(v.trace.Len() - 1).Arrival; span > 0 && row.E2E.Mean.Value*settlingLatencies > metrics.Milliseconds(span) {
-		row.Doubt(results.Caveatf(results.ShortTrace,
-			"the trace lasts less than %d times its mean latency, so the cluster spends much of it filling up and a longer one may do worse", settlingLatencies))
-	}
-	verdict, err := e.Judge.Apply(row, v.trace.Table, v.Outcomes)
-	if err == nil && verdict.Meets && slices.Contains(v.Outcomes.Status, metrics.Unfinished) {
-		e.Judge.Reject(row, "the cluster deadlocked, and some requests never finished")
-	}
-	return err
-}

@@ -26,7 +26,7 @@ func Headroom(ctx context.Context, o Options, config, trace *table.Table) (*tabl
 	}
 	o.Search = Exhaustive
 	rows := []table.Record{found.Record(0)}
-	for _, share := range []float64{0.25, 0.5, 0.75, 0.9, 1, 1.05, 1.12, 1.25} {
+	for _, share := range []float64{0.25, 0.5, 0.75, 0.9, 1, 1.1, 1.3, 1.6} {
 		offered, err := workload.Speedup(trace, share*peak)
 		if err != nil {
 			return nil, err

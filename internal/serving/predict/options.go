@@ -72,9 +72,20 @@ func (o Options) timer() fleet.Timer {
 	return fleet.ShippedTimer
 }
 
+// errors is nil for a table of measurements, whose error on other servers is not known.
+func (o Options) errors() *timing.Profile {
+	switch {
+	case o.Reference || o.Timing == TableTiming:
+		return nil
+	case o.Profile != nil:
+		return o.Profile
+	}
+	return timing.BuiltIn()
+}
+
 // evaluator applies the options to some configs and a trace.
 func (o Options) evaluator(configs *configs, trace *Trace) (Evaluator, error) {
-	e := Evaluator{Timer: o.timer(), Reference: o.Reference, StopEarly: o.Search != Exhaustive}
+	e := Evaluator{Timer: o.timer(), Errors: o.errors(), Reference: o.Reference, StopEarly: o.Search != Exhaustive}
 	if o.Baseline != nil {
 		gpu, err := configs.findGPU(o.Baseline.GPU)
 		if err != nil {

@@ -2,7 +2,6 @@ package predict
 
 import (
 	"context"
-	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/search"
@@ -16,9 +15,13 @@ func (s *Sweep) search(ctx context.Context, unit int) (found, probes []finding, 
 	return s.searchReplicas(ctx, s.configs.families[unit])
 }
 
-func (s *Sweep) probe(key string, evaluate func() ([]byte, error)) (results.Row, error) {
+// storedRow returns the row under a key, which evaluate computes if the memo lacks it.
+func (s *Sweep) storedRow(key string, evaluate func() (results.Row, error)) (results.Row, error) {
 	row := s.evaluator.blank()
-	stored, err := s.Memo("probe "+key, evaluate)
+	stored, err := s.Memo("probe "+key, func() ([]byte, error) {
+		computed, err := evaluate()
+		return computed.Encode(), err
+	})
 	if err == nil {
 		err = row.Decode(stored)
 	}
@@ -31,60 +34,6 @@ func (s *Sweep) sizes(f *family) []search.Size {
 		sizes[i] = s.configs.sizes[row]
 	}
 	return sizes
-}
-
-// searchReplicas reports a family's frontier, and beside each of its sizes the next smaller one that
-// was tried, whose reason says why it is the smallest. If no size passes, it reports the largest.
-func (s *Sweep) searchReplicas(ctx context.Context, f *family) (found, probes []finding, err error) {
-	sizes, tried := s.sizes(f), map[search.Size]*results.Row{}
-	reliable := func(i int) bool { return tried[sizes[i]].FailureRate.Value <= s.options.MaxFailureRate }
-	passes := func(i int) (bool, error) {
-		if tried[sizes[i]] == nil {
-			row, err := s.probe(s.key(f.rows[i]), func() ([]byte, error) { return s.evaluate(ctx, f.rows[i], s.trace) })
-			if err != nil {
-				return false, err
-			}
-			tried[sizes[i]] = &row
-			probes = append(probes, finding{reported{config: f.rows[i]}, row})
-		}
-		return tried[sizes[i]].Meets(), nil
-	}
-	frontier, err := search.Frontier(sizes, s.options.SearchMargin, passes)
-	// An SLO can allow more time-outs than select does, and then the winner is among the larger clusters.
-	if err == nil && slices.ContainsFunc(frontier, func(i int) bool { return !reliable(i) }) {
-		var larger []int
-		larger, err = search.Frontier(sizes, s.options.SearchMargin, func(i int) (bool, error) {
-			passed, err := passes(i)
-			return passed && reliable(i), err
-		})
-		frontier = append(frontier, larger...)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	shown := map[search.Size]bool{}
-	showLargest := func(among func(search.Size) bool) {
-		var largest search.Size
-		for _, size := range sizes {
-			if tried[size] != nil && among(size) && (size.Decode > largest.Decode || size.Decode == largest.Decode && size.Main > largest.Main) {
-				largest = size
-			}
-		}
-		shown[largest] = true
-	}
-	for _, i := range frontier {
-		shown[sizes[i]] = true
-		showLargest(func(size search.Size) bool { return size.Decode == sizes[i].Decode && size.Main < sizes[i].Main })
-	}
-	if len(frontier) == 0 {
-		showLargest(func(search.Size) bool { return true })
-	}
-	for i, size := range sizes {
-		if shown[size] {
-			found = append(found, finding{reported{config: f.rows[i]}, *tried[size]})
-		}
-	}
-	return found, probes, nil
 }
 
 func (s *Sweep) searchRate(ctx context.Context, config int) (found, probes []finding, err error) {
@@ -103,12 +52,14 @@ func (s *Sweep) overRates(ctx context.Context, config int, visit func(load float
 	return s.options.RateSearch.Over(ctx, s.trace.Table, func(ctx context.Context, trial search.Trial, offered *table.Table) (results.Row, search.Observation, error) {
 		visit(trial.Load, offered)
 		threshold, speedup := s.options.RateSearch.Vary.Split(trial.Load)
-		row, err := s.probe(searchKey([]float64{threshold, speedup})+s.key(config), func() ([]byte, error) {
+		row, err := s.storedRow(searchKey([]float64{threshold, speedup})+s.key(config), func() (results.Row, error) {
 			trace, err := NewTrace(offered, s.options.Clients)
 			if err != nil {
-				return nil, err
+				return results.Row{}, err
 			}
-			return s.evaluate(ctx, config, trace)
+			c := s.newCase(config, trace)
+			defer s.release(c)
+			return s.evaluator.probe(ctx, c)
 		})
 		return row, search.Observation{Verdict: results.VerdictOf(row.Meets())}, err
 	})

@@ -120,7 +120,10 @@ func (s *Sweep) judgedCells(config int) table.Record {
 // Run computes a unit.
 func (s *Sweep) Run(ctx context.Context, unit int) ([]byte, error) {
 	if s.options.Search == Exhaustive {
-		return s.evaluate(ctx, unit, s.trace)
+		c := s.newCase(unit, s.trace)
+		defer s.release(c)
+		row, err := s.evaluator.Row(ctx, c)
+		return row.Encode(), err
 	}
 	_, _, err := s.search(ctx, unit)
 	return nil, err
@@ -191,43 +194,39 @@ func (s *Sweep) record(f finding) table.Record {
 // Results has a row for each config, or for those that a search of replicas ended on.
 func (s *Sweep) Results() *table.Table { return s.results.Table() }
 
-// Peaks says in words what each search of a rate found.
+// Peaks says in words what each search of a rate found, in the order of the results.
 func (s *Sweep) Peaks() (peaks []string) {
 	for _, f := range s.reported {
 		if f.peak != "" {
-			peaks = append(peaks, s.configs.name(f.config)+" "+f.peak)
+			peaks = append(peaks, f.peak)
 		}
 	}
 	return peaks
 }
 
+// Confidence is the likelihood that its verdicts ask for.
+func (s *Sweep) Confidence() float64 { return s.evaluator.Confidence() }
+
 // Probes has a row for each simulation of a search.
 func (s *Sweep) Probes() *table.Table { return s.probes.Table() }
 
-// evaluate returns a config's encoded row.
-func (s *Sweep) evaluate(ctx context.Context, config int, trace *Trace) ([]byte, error) {
-	buffers := s.takeBuffers()
-	defer s.returnBuffers(buffers)
-	row, err := s.evaluator.Row(ctx, s.configs.candidate(config), s.judgedCells(config), trace, buffers)
-	return row.Encode(), err
-}
-
-func (s *Sweep) takeBuffers() *Buffers {
+// newCase lends buffers, which release takes back.
+func (s *Sweep) newCase(config int, trace *Trace) *Case {
+	c := &Case{Candidate: s.configs.candidate(config), Config: s.judgedCells(config), Trace: trace}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	last := len(s.spare) - 1
-	if last < 0 {
-		return new(Buffers)
+	if len(s.spare) == 0 {
+		s.spare = append(s.spare, new(Buffers))
 	}
-	buffers := s.spare[last]
-	s.spare = s.spare[:last]
-	return buffers
+	last := len(s.spare) - 1
+	c.Buffers, s.spare = s.spare[last], s.spare[:last]
+	return c
 }
 
-func (s *Sweep) returnBuffers(buffers *Buffers) {
+func (s *Sweep) release(c *Case) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.spare = append(s.spare, buffers)
+	s.spare = append(s.spare, c.Buffers)
 }
 
 // Warnings says what holds for whole families of configs, and how many configs cannot run.

@@ -37,12 +37,16 @@ type Trace struct {
 	Table *table.Table
 	sim.Workload
 	columns
+	*variants
+	clients Clients
 }
 
 // columns is a trace's table as sim.Requests. All but the lengths are nil where they do not apply.
 type columns struct {
 	// origin is the arrival_s of the simulation's time 0.
-	origin        float64
+	origin float64
+	// timeScale multiplies the time since then.
+	timeScale     float64
 	arrivals      []float64
 	input, output []int64
 	sessions      []int32
@@ -54,7 +58,7 @@ func (c *columns) Len() int { return len(c.input) }
 func (c *columns) At(i int) sim.Request {
 	r := sim.Request{InputTokens: int32(min(c.input[i], math.MaxInt32)), OutputTokens: int32(min(c.output[i], math.MaxInt32))}
 	if c.arrivals != nil {
-		r.Arrival = metrics.FromSeconds(c.arrivals[i] - c.origin)
+		r.Arrival = metrics.FromSeconds((c.arrivals[i] - c.origin) * c.timeScale)
 	}
 	if c.sessions != nil {
 		r.Session = c.sessions[i]
@@ -72,11 +76,11 @@ func NewTrace(t *table.Table, c Clients) (*Trace, error) {
 	} else if t.Len() > MaxRequests {
 		return nil, fmt.Errorf("the trace has %d requests, and the limit is %d; `window` can take its busiest part", t.Len(), MaxRequests)
 	}
-	trace := &Trace{Table: t, Workload: sim.Workload{
+	trace := &Trace{Table: t, clients: c, columns: columns{timeScale: 1}, Workload: sim.Workload{
 		Concurrency: c.Concurrency, Timeout: metrics.FromSeconds(c.TimeoutS),
 		ChainTurns: c.Turns == "chained", ThinkTime: metrics.FromSeconds(c.ThinkTimeS),
 	}}
-	trace.Requests = &trace.columns
+	trace.Requests, trace.variants = &trace.columns, newVariants(trace)
 	for _, read := range []func() error{trace.readArrivals, trace.readLengths, trace.readSessions, trace.readBlocks} {
 		if err := read(); err != nil {
 			return nil, err

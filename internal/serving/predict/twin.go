@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/sim"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -31,6 +32,8 @@ type Twin struct {
 
 // NewTwin returns the twin of a server with this config, for a search of trace.
 func NewTwin(o Options, config table.Record, trace *table.Table) (*Twin, error) {
+	// It follows what the server does with the requests that it is sent, and so needs no allowance for error.
+	o.SLO.Confidence, o.SLO.Sustained = results.PlainConfidence, false
 	configs, err := table.FromRecords(config)
 	if err != nil {
 		return nil, err
