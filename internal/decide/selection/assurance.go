@@ -63,10 +63,10 @@ func (s *Selection) plainChoice(group int) *PlainChoice {
 
 // prices lists the sources of the candidates' prices, with the winners' first.
 func (s *Selection) prices() (uses []PriceUse) {
-	if s.rows.Column(priceSourceColumn) == nil {
+	if s.rows.Column(fleet.PriceSourceColumn) == nil {
 		return nil
 	}
-	pairs := s.rows.Only(priceSourceColumn, "gpu", "decode_gpu")
+	pairs := s.rows.Only(fleet.PriceSourceColumn, "gpu", "decode_gpu")
 	kinds := relational.GroupBy(pairs)
 	won := make([]bool, len(kinds.First))
 	for _, row := range s.winners {
@@ -75,7 +75,7 @@ func (s *Selection) prices() (uses []PriceUse) {
 	named := map[[2]string]bool{}
 	for kind, row := range kinds.First {
 		record := pairs.Record(int(row))
-		source, gpus := record.Get(priceSourceColumn).String(), []string{record.Get("gpu").String(), record.Get("decode_gpu").String()}
+		source, gpus := record.Get(fleet.PriceSourceColumn).String(), []string{record.Get("gpu").String(), record.Get("decode_gpu").String()}
 		at := slices.IndexFunc(uses, func(use PriceUse) bool { return use.Source == source })
 		if source == "" || at < 0 && len(uses) == maxMisses {
 			continue
@@ -95,8 +95,6 @@ func (s *Selection) prices() (uses []PriceUse) {
 		slices.DeleteFunc(slices.Clone(uses), func(use PriceUse) bool { return !use.Won }),
 		slices.DeleteFunc(uses, func(use PriceUse) bool { return use.Won }))
 }
-
-const priceSourceColumn = "price_source"
 
 // ByPrice reports whether prices had a part in the ranking.
 func (d *Decision) ByPrice() bool {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/decide/selection"
+	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
 )
@@ -73,9 +74,17 @@ func Prices(d *selection.Decision) string {
 	}
 	text := "Prices: " + strings.Join(uses, "; ") + "."
 	if first := d.Prices[0]; d.ByPrice() && first.Won && !d.Prices[1].Won {
-		text += fmt.Sprintf(" The winner was decided by the first of these against the rest, so check that they compare, or price %s in the same way.", first.GPUs)
+		text += fmt.Sprintf(" The first of these decided the winner against the rest, so check that they compare, or price %s in the same way.", first.GPUs)
 	}
 	return text
 }
 
-func priceSource(source string) string { return source }
+func priceSource(source string) string {
+	switch source {
+	case fleet.OwnPrice:
+		return "your own"
+	case catalog.PublicPrice:
+		return "the built-in " + source + " from " + catalog.PriceCredit
+	}
+	return source
+}
