@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../schemas/study.json
 # Simulation proposes and a measurement decides: simulate a grid, replay the finalists, fit the
-# simulator to what was measured, simulate again and select.
+# simulator to what was measured, simulate again with the smaller error that leaves, and select.
 #   runner run specs/confirm.yaml
 # As it stands it needs no GPU, since `runner serve` plays each finalist. For real ones, make the
 # window some minutes long and launch your own server: see docs/live.md.
@@ -40,9 +40,14 @@ stages:
     input: peak
     configs: fleets
     slo: ${slo}
-  finalists:          # the cheapest fleet of each GPU
+  unmeasured:         # what you would buy with no measurement
     kind: select
     input: proposed
+    minimize: cost_per_hour
+  finalists:          # each GPU's cheapest fleet as predicted, which a narrower error may let win
+    kind: select
+    input: proposed
+    where: meets_slo || (confidence ?? 0) >= 0.5
     per: gpu
     minimize: [cost_per_hour, e2e_ms_p50]
 
@@ -68,6 +73,7 @@ stages:
   timing:
     kind: fit
     input: measured.requests
+    entries: [deployment] # only what was measured becomes surer
     configs: finalists
   calibrated:
     kind: simulate

@@ -3,6 +3,7 @@ package selection
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
@@ -36,7 +37,8 @@ func (s *Selection) Warnings() []string {
 	}
 	warn("%s missed the SLO, but won because this stage does not require it", func(row int32) bool {
 		verdict := cell(s.meetsSLO, row)
-		return verdict.Valid && !verdict.Bool
+		askedFor := s.isUnsure(row) && s.rule.Where != nil && slices.Contains(s.rule.Where.Columns(), results.ConfidenceColumn)
+		return verdict.Valid && !verdict.Bool && !askedFor
 	})
 	warn("%s won in simulation, but a measurement of the same config does not qualify", func(row int32) bool {
 		return s.sourceOf(row) == results.Simulated && failedLive[identity(row)]

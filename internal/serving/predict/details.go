@@ -23,6 +23,9 @@ const MaxDetailValues = 75_000_000
 // gathered in pieces and then copied, and groups are built a cell at a time.
 const requestValues, iterationValues, groupValues = 10, 15, 75
 
+// simulatedValues is the room that each request of a long trace takes from the iterations. The longest trace leaves a little.
+const simulatedValues = 3
+
 // iterationsAtOnce is how many runs of steps are held before they become a table.
 const iterationsAtOnce = 1 << 15
 
@@ -50,6 +53,9 @@ func (s *Sweep) CheckDetailsFit(kept Kept, configs int) (values int, err error) 
 	}
 	if values > MaxDetailValues {
 		return 0, tooManyDetails("keep_requests", configs)
+	}
+	if kept.Iterations {
+		values = max(values, simulatedValues*s.trace.Len())
 	}
 	if slo := s.options.SLO; slo.Grouped() {
 		groups, _ := slo.CountGroups(s.trace.Table) // the judge has checked them
@@ -110,7 +116,9 @@ func (s *Sweep) detail(ctx context.Context, f reported, kept Kept, mayKeep func(
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	run := keptRun{candidate: s.configs.candidate(f.config), trace: trace}
+	c := s.newCase(f.config, trace)
+	defer s.release(c)
+	run := keptRun{candidate: c.Candidate, trace: trace}
 	run.candidate.Name = s.configs.name(f.config)
 	var watch sim.Observer
 	var placed placements
@@ -135,7 +143,7 @@ func (s *Sweep) detail(ctx context.Context, f reported, kept Kept, mayKeep func(
 	}
 	whole := s.evaluator
 	whole.StopEarly = false
-	v, err := whole.Run(ctx, run.candidate, trace, new(Buffers), watch)
+	v, err := whole.Run(ctx, run.candidate, trace, c.Buffers, watch)
 	if err != nil {
 		return nil, nil, nil, err
 	}
@@ -147,7 +155,7 @@ func (s *Sweep) detail(ctx context.Context, f reported, kept Kept, mayKeep func(
 		return requests, nil, iterations, nil
 	}
 	row := whole.blank()
-	row.Config = s.judgedCells(f.config)
+	row.Config = c.Config
 	v.total(&row, run.candidate)
 	records, err := whole.Judge.Groups(run.candidate.Name, row, trace.Table, v.Outcomes)
 	if err == nil {
