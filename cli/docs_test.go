@@ -130,7 +130,7 @@ func runYAML(t *testing.T, dir, block string) {
 		inFolder(t, dir, "actionlint", "block.yaml")
 	case strings.HasPrefix(block, "version: 1\n"):
 		lacksFiles := strings.Contains(inFolder(t, dir, "runner", "validate", "block.yaml"), "warning:")
-		if !lacksFiles && !strings.Contains(block, "kind: replay") {
+		if !lacksFiles && !strings.Contains(block, "kind: replay") && !strings.Contains(block, "url: ") {
 			inFolder(t, dir, "runner", "run", "block.yaml")
 		}
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/studyrunner/studyrunner/internal/base/guard"
+	"github.com/studyrunner/studyrunner/internal/base/mask"
 	"github.com/studyrunner/studyrunner/internal/format"
 	"github.com/studyrunner/studyrunner/internal/present/starter"
 )
@@ -16,14 +18,15 @@ const starterFile = "study.yaml"
 
 func (a *app) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "init [FILE]",
-		Short: "Write a starter " + starterFile + " for a trace, or for generated traffic",
+		Use:   "init [FILE | URL]",
+		Short: "Write a starter " + starterFile + " for a trace, a fleet's metrics, or generated traffic",
 		Example: `  runner init trace.csv && runner run study.yaml
   runner init chats.json --tokenizer tokenizer.json
+  runner init http://prometheus:9090 --selector 'job="vllm"' --from now-7d
   runner init`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	options := addLoadFlags(cmd)
+	options, metrics := addLoadFlags(cmd), addMetricsFlags(cmd)
 	force := cmd.Flags().Bool("force", false, "replace "+starterFile+" if it exists")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		target := guard.Target{Path: starterFile, Role: guard.Spec, Force: *force, Remedy: "pass --force"}
@@ -38,12 +41,12 @@ func (a *app) initCommand() *cobra.Command {
 		}
 		var trace *starter.Trace
 		if len(args) > 0 {
-			trace, err = a.starterTrace(cmd.Context(), args[0], options)
+			trace, err = a.starterTrace(cmd.Context(), args[0], options, metrics)
 			if err != nil {
 				return err
 			}
 		}
-		text, err := starter.Study(trace)
+		text, err := starter.Study(cmd.Context(), trace)
 		if err == nil {
 			err = target.Write(text)
 		}
@@ -61,10 +64,16 @@ func sameFile(a, b string) bool {
 	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
-func (a *app) starterTrace(ctx context.Context, path string, options *format.Options) (*starter.Trace, error) {
-	loaded, err := a.loadFile(ctx, path, options)
+func (a *app) starterTrace(ctx context.Context, path string, options *format.Options, metrics *metricsFlags) (*starter.Trace, error) {
+	if isURL(path) && (strings.Contains(path, "@") || len(mask.InURLs(path)) > 0) {
+		return nil, usagef("a spec should hold no secret: take the credentials out of the URL, and pass a token with --api-key-env")
+	}
+	loaded, observed, err := a.loadOrObserve(ctx, path, options, metrics)
 	if err != nil {
 		return nil, err
+	}
+	if observed != nil {
+		return &starter.Trace{Path: path, Table: loaded.Table, Metrics: observed}, nil
 	}
 	if !loaded.IsTrace {
 		return nil, fmt.Errorf("%s %s", path, notATrace)

@@ -11,6 +11,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/format"
 	"github.com/studyrunner/studyrunner/internal/format/chat"
 	"github.com/studyrunner/studyrunner/internal/traffic/profile"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 )
 
 const (
@@ -32,13 +33,18 @@ func (a *app) inspectCommand() *cobra.Command {
   runner inspect log.csv --columns arrival_s=ts,input_tokens=in,output_tokens=out --time-unit ms`,
 		Args: cobra.ExactArgs(1),
 	}
-	options := addLoadFlags(cmd)
+	options, metrics := addLoadFlags(cmd), addMetricsFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if options.Format == "" && isModel(args[0]) {
 			return a.inspectModel(args[0])
 		}
-		loaded, err := a.loadFile(cmd.Context(), args[0], options)
+		loaded, observed, err := a.loadOrObserve(cmd.Context(), args[0], options, metrics)
 		if err != nil {
+			return err
+		}
+		if observed != nil {
+			figures := loaded.Table.Only(workload.IntervalFigures()...)
+			_, err := fmt.Fprint(a.stdout, figures.Grid(inspectedRows).Text(cmp.Or(terminalWidth(a.stdout), pipeWidth)))
 			return err
 		}
 		a.sayf("%s\n", loaded.Summary())

@@ -22,7 +22,8 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Play a simulated config as an OpenAI-compatible server",
 		Long: `Play a simulated config as an OpenAI-compatible server, in real time and with no GPU.
 
-It answers /v1/completions, /v1/chat/completions, /v1/models and /health until it is interrupted.
+It answers /v1/completions, /v1/chat/completions, /v1/models, /health and, with vLLM's names,
+/metrics until it is interrupted.
 Each token id or word of a prompt is one token, and every reply has max_tokens tokens.
 The config's flags are the columns of a configs table, with the same defaults (see 'runner kinds configs').`,
 		Example: "  runner serve\n  runner serve --model llama-3.1-70b --gpu h200 --tp 4 --replicas 2 --port 8001",

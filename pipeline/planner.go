@@ -207,6 +207,9 @@ func (p *Planner) Deliver(option, name, path string) {
 	}
 }
 
+// Offline declares that this instance of a [Live] stage measures nothing, and so is like any other stage.
+func (p *Planner) Offline() { p.instance.offline = true }
+
 // Unkeyed leaves out of the key an option that cannot change the stage's output.
 func (p *Planner) Unkeyed(option string) { p.instance.unkeyed[option] = true }
 

@@ -154,7 +154,7 @@ func (r *run) selectTasks() ([]*task, error) {
 func preflight(tasks []*task) error {
 	var errs spec.Errors
 	for _, t := range tasks {
-		if live, ok := t.stage.(Live); ok && !t.storedOnly {
+		if live, ok := t.stage.(Live); ok && t.IsLive() && !t.storedOnly {
 			if err := live.Preflight(t.measurements()); err != nil {
 				errs.Add(t.errorf("", "%v", err))
 			}

@@ -51,6 +51,7 @@ type Instance struct {
 	bound      expr.Params
 	unkeyed    map[string]bool
 	paths      []string
+	offline    bool
 	redacted   map[string]string
 	ambient    map[string]string
 	listings   []listing
@@ -81,7 +82,7 @@ type delivery struct{ option, name, path string }
 // IsLive reports whether the instance measures the world.
 func (in *Instance) IsLive() bool {
 	_, live := in.stage.(Live)
-	return live
+	return live && !in.offline
 }
 
 // Upstream returns the instances that must finish before this one starts.

@@ -15,11 +15,12 @@ type generateStage struct {
 	workload.Recipe
 
 	seed uint64
+	// notForMetrics is an option that was written, and that an observe table does not take.
+	notForMetrics string
 }
 
 func (s *generateStage) Plan(p *pipeline.Planner) {
 	s.seed = p.Seed()
-	s.planArrivals(p)
 	distributions := map[string]*workload.Distribution{workload.InputTokens: s.InputTokens, workload.OutputTokens: s.OutputTokens}
 	if s.Sessions != nil {
 		distributions["sessions/turns"], distributions["sessions/think_time_s"] = &s.Sessions.Turns, &s.Sessions.ThinkTimeS
@@ -29,7 +30,7 @@ func (s *generateStage) Plan(p *pipeline.Planner) {
 			p.Errorf(option, "%v", err)
 		}
 	}
-	output := pipeline.Layout{Shape: TraceShape}
+	output, mayBeMetrics := pipeline.Layout{Shape: TraceShape}, false
 	if p.Has("input") {
 		taken := pipeline.Shape{Name: LengthsShape.Name}
 		if !p.Written(workload.InputTokens) {
@@ -40,14 +41,22 @@ func (s *generateStage) Plan(p *pipeline.Planner) {
 			s.OutputTokens, taken.Columns = nil, append(taken.Columns, workload.OutputTokens)
 			p.Unkeyed(workload.OutputTokens)
 		}
-		p.Input("input", taken)
+		input := p.Input("input", taken, IntervalsShape)
+		mayBeMetrics = input.Shape.Name == "" && input.Columns == nil || input.Shape.Name == IntervalsShape.Name ||
+			input.Columns != nil && workload.HasIntervals(input.Columns)
 	} else {
 		output.Columns = s.Columns()
 	}
+	for _, option := range []string{"draw", "prefix", "pool", "sessions"} {
+		if p.Written(option) {
+			s.notForMetrics = option
+		}
+	}
+	s.planArrivals(p, mayBeMetrics)
 	p.Output(pipeline.Main, output)
 }
 
-func (s *generateStage) planArrivals(p *pipeline.Planner) {
+func (s *generateStage) planArrivals(p *pipeline.Planner, mayBeMetrics bool) {
 	refuse := func(why string, options ...string) {
 		for _, option := range options {
 			if p.Written(option) {
@@ -57,7 +66,7 @@ func (s *generateStage) planArrivals(p *pipeline.Planner) {
 	}
 	if s.Process == "at_once" {
 		refuse("has no effect with arrivals: at_once", "rate", "phases", "duration_s", "burst")
-	} else {
+	} else if s.SetsRate() || !mayBeMetrics {
 		planOneOf(p, "rate", "phases")
 	}
 	if s.Process != "gamma" {
@@ -69,17 +78,17 @@ func (s *generateStage) planArrivals(p *pipeline.Planner) {
 	if !p.Has("input") {
 		refuse("applies only with input", "draw")
 	}
-	if s.Bounded() {
+	if s.Bounded() && s.SetsRate() {
 		if _, err := s.Expected(); err != nil {
 			p.Errorf("", "%v", err)
 		}
-	} else if !p.Has("input") {
+	} else if !s.Bounded() && !p.Has("input") {
 		p.Errorf("", "needs duration_s, requests or an input")
 	}
 }
 
 func (s *generateStage) Run(ctx context.Context, env *pipeline.Env) error {
-	trace, err := workload.Generate(ctx, s.Recipe, env.Input("input"), s.seed)
+	trace, err := s.generate(ctx, env)
 	if err != nil {
 		return err
 	}
@@ -92,4 +101,15 @@ func (s *generateStage) Run(ctx context.Context, env *pipeline.Env) error {
 	env.Notef("%s", strings.Join(notes, "; "))
 	env.SetTable(pipeline.Main, trace)
 	return nil
+}
+
+func (s *generateStage) generate(ctx context.Context, env *pipeline.Env) (*table.Table, error) {
+	input := env.Input("input")
+	switch {
+	case input != nil && workload.HasIntervals(input):
+		return s.generateObserved(ctx, env)
+	case !s.SetsRate():
+		return nil, env.Errorf("", "needs rate or phases")
+	}
+	return workload.Generate(ctx, s.Recipe, input, s.seed)
 }

@@ -83,11 +83,7 @@ func (s *replayStage) planServer(p *pipeline.Planner) {
 			p.Errorf("url", "%v", err)
 		}
 	}
-	for option, variable := range s.variables() {
-		if strings.ContainsFunc(variable, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-			p.Errorf(option, "give the name of an environment variable, not the secret itself")
-		}
-	}
+	planSecretVariables(p, s.APIKeyEnv, s.HeadersEnv)
 }
 
 func (s *replayStage) planLaunch(p *pipeline.Planner) {
@@ -144,16 +140,17 @@ func (s *replayStage) launchFiles(env *pipeline.Env) (files []replay.File) {
 	return files
 }
 
-// variables returns the environment variables that hold secrets, by the option that names them.
-func (s *replayStage) variables() map[string]string {
-	names := map[string]string{}
-	if s.APIKeyEnv != "" {
-		names["api_key_env"] = s.APIKeyEnv
+// planSecretVariables checks the options api_key_env and headers_env.
+func planSecretVariables(p *pipeline.Planner, key string, headers map[string]string) {
+	variables := map[string]string{"api_key_env": key}
+	for header, variable := range headers {
+		variables[pipeline.Option("headers_env", header)] = variable
 	}
-	for header, variable := range s.HeadersEnv {
-		names[pipeline.Option("headers_env", header)] = variable
+	for option, variable := range variables {
+		if strings.ContainsFunc(variable, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+			p.Errorf(option, "give the name of an environment variable, not the secret itself")
+		}
 	}
-	return names
 }
 
 func (s *replayStage) Preflight(m pipeline.Measurements) error {

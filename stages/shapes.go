@@ -1,6 +1,9 @@
 package stages
 
-import "github.com/studyrunner/studyrunner/pipeline"
+import (
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
+	"github.com/studyrunner/studyrunner/pipeline"
+)
 
 // The shapes of the serving tables, by the columns that tell them apart. A table that has a shape's
 // columns has that shape, so outcomes serve as a trace.
@@ -9,6 +12,8 @@ var (
 	LengthsShape = pipeline.Shape{Name: "lengths", Columns: []string{"input_tokens", "output_tokens"}}
 	// TraceShape has a row per request, in order of arrival.
 	TraceShape = pipeline.Shape{Name: "trace", Columns: []string{"arrival_s", "input_tokens", "output_tokens"}}
+	// IntervalsShape has a row per stretch of time and model, from a fleet's metrics.
+	IntervalsShape = pipeline.Shape{Name: "metrics", Columns: workload.IntervalColumns()}
 	// OutcomesShape has a row per request and config.
 	OutcomesShape = pipeline.Shape{Name: "outcomes", Columns: []string{"arrival_s", "input_tokens", "output_tokens", "status", "ttft_ms", "e2e_ms"}}
 	// ConfigsShape has a row per candidate.

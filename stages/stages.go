@@ -9,6 +9,7 @@ func All() []pipeline.Kind {
 	input := []string{"input"}
 	return []pipeline.Kind{
 		{Name: "load", New: newStage[loadStage]},
+		{Name: "observe", New: newStage[observeStage]},
 		{Name: "generate", Inputs: input, New: newStage[generateStage]},
 		{Name: "filter", Inputs: input, New: newStage[filterStage]},
 		{Name: "derive", Inputs: input, New: newStage[deriveStage]},

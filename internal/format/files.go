@@ -2,6 +2,7 @@ package format
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"path/filepath"
 
@@ -32,6 +33,15 @@ func (p *Pattern) Files(dir string, options Options) ([]Match, error) {
 		}
 	}
 	return files, nil
+}
+
+// PlainFiles is Files for a reader that takes no folders.
+func (p *Pattern) PlainFiles(dir string) ([]Match, error) {
+	matches, areFolders, err := p.find(dir)
+	if areFolders {
+		return nil, fmt.Errorf("%s is a folder: name its files, as with /*", matches[0].Path)
+	}
+	return matches, err
 }
 
 // Labels returns, for each file, all that its path adds to what Load gives.

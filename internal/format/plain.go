@@ -3,6 +3,7 @@ package format
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -56,15 +57,18 @@ var prometheusLine = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?m)^(# TYPE [\w:]+ (counter|gauge|histogram|summary|untyped)|([\w:]+\{\w+=".*\}|(vllm|sglang):\w+) [-+\dN])`)
 })
 
+// ErrMetrics is the end of the error for a file of Prometheus's metrics.
+var ErrMetrics = errors.New("holds no requests; the kind observe reads it")
+
 // refuseText turns away metrics and free text, which would pass for CSV.
 func refuseText(f *tabular.File, stated string) error {
 	const looked = 4 << 10
 	start := f.Head[:min(len(f.Head), looked)]
 	switch {
 	case f.Syntax == tabular.CSV && prometheusLine().Match(start):
-		return source.Errorf(f.Path, 0, "is a Prometheus scrape, which holds no requests; the kind observe reads it")
+		return source.Errorf(f.Path, 0, "is a Prometheus scrape, which %w", ErrMetrics)
 	case f.Syntax == tabular.JSON && f.Has("status", "data") && bytes.Contains(start, []byte(`"resultType"`)):
-		return source.Errorf(f.Path, 0, "is the reply to a Prometheus query, which holds no requests; the kind observe reads it")
+		return source.Errorf(f.Path, 0, "is the reply to a Prometheus query, which %w", ErrMetrics)
 	case stated != "csv" && stated != "tsv" && f.IsFreeText():
 		return source.Errorf(f.Path, 0, "looks like a log or console output, and has no report in a known format; %s", asItIs)
 	}

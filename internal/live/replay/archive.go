@@ -117,7 +117,7 @@ type SameConfig func(version int, stored map[string]string) bool
 // OpenArchive lists a subject's measurements under root. It writes nothing. If there are none, but some
 // were stored under another wording of the same config, it goes on with those.
 func OpenArchive(root, study, stage string, subject Subject, same SameConfig) (*Archive, error) {
-	stageDir := filepath.Join(root, folderName(study), folderName(stage))
+	stageDir := Storage{Dir: root, Study: study, Stage: stage}.StageDir()
 	a, err := listArchive(stageDir, subject, FormatVersion)
 	if err != nil || same == nil || slices.ContainsFunc(a.unused, a.isOfConfig) {
 		return a, err
@@ -254,10 +254,10 @@ func (a *Archive) Unchecked() []string {
 	return a.subject.Present.lacks(a.unused[0].origin)
 }
 
-// IsMeasurement reports whether a file is one that an archive keeps.
+// IsMeasurement reports whether a file is one that an archive of probes or of metrics keeps.
 func IsMeasurement(path string) bool {
 	_, ok := parseEntry(filepath.Base(path))
-	return ok || filepath.Base(path) == adoptedName
+	return ok || filepath.Base(path) == adoptedName || strings.Contains(filepath.Base(path), ".observed.")
 }
 
 // folderName keeps a plain name, and makes any other safe but still distinct.

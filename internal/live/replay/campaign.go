@@ -110,7 +110,7 @@ func (c *Campaign) prepare(candidate Candidate) (p plan, err error) {
 	}
 	p.session = &Session{
 		Target: Target{URL: o.URL, Model: o.Model, API: o.API, Text: p.subject.Text, Body: p.subject.Body},
-		Pacing: p.subject.Pacing, Calibrate: o.Calibrate, ResetPath: o.ResetCache, Overlap: o.Overlap, Authorize: o.authorize,
+		Pacing: p.subject.Pacing, Calibrate: o.Calibrate, ResetPath: o.ResetCache, Overlap: o.Overlap, Authorize: o.Authorize,
 		Logf: func(format string, args ...any) {
 			c.inputs.Logf("%s: %s", candidate.Name(), fmt.Sprintf(format, args...))
 		},
@@ -140,7 +140,7 @@ func (c *Campaign) prepareLaunch(p *plan) (err error) {
 	target.Model = fill("model", o.Model)
 	p.session.Launch = launch
 	p.subject.Command, p.subject.URL, p.subject.Model = launch.Command, PublicURL(target.URL), target.Model
-	p.subject.Present.Query, p.subject.Secrets = queryDigest(target.URL), o.CommandSecrets()
+	p.subject.Present.Query, p.subject.Secrets = QueryDigest(target.URL), o.CommandSecrets()
 
 	replicas := candidate.Config.Get("replicas").Number()
 	if replicas > 1 && !slices.ContainsFunc(o.Launch.Command, func(arg table.Value) bool {

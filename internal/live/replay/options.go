@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -64,7 +65,13 @@ type Storage struct {
 	Reuse, Force      bool
 }
 
-func (o *Options) authorize(target *Target) error {
+// StageDir returns the folder of the stage's measurements.
+func (s Storage) StageDir() string {
+	return filepath.Join(s.Dir, folderName(s.Study), folderName(s.Stage))
+}
+
+// Authorize gives the target the key and the headers that the options name.
+func (o *Options) Authorize(target *Target) error {
 	secret := func(variable string) string { return strings.TrimSpace(os.Getenv(variable)) }
 	variables := slices.Sorted(maps.Values(o.HeadersEnv))
 	if o.APIKeyEnv != "" {
@@ -117,7 +124,7 @@ func (o *Options) Preflight(m Storage) error {
 	}
 	switch {
 	case stored == nil:
-		return o.authorize(&Target{})
+		return o.Authorize(&Target{})
 	case o.reuses(m):
 		return nil
 	}
@@ -138,7 +145,7 @@ func (o *Options) reuses(m Storage) bool {
 func (o *Options) subject() Subject {
 	subject := Subject{
 		URL: PublicURL(o.URL), Model: o.Model, API: o.API, Text: o.Prompt == "text" || o.API == Chat,
-		Body: map[string]json.RawMessage{}, Present: Present{Origin: Origin{Query: queryDigest(o.URL)}},
+		Body: map[string]json.RawMessage{}, Present: Present{Origin: Origin{Query: QueryDigest(o.URL)}},
 		Pacing: Pacing{
 			Concurrency: o.Concurrency, MaxInFlight: o.MaxInFlight, Timeout: metrics.FromSeconds(o.TimeoutS),
 			Chained: o.Turns == "chained", Think: metrics.FromSeconds(o.ThinkTimeS),

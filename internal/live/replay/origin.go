@@ -41,8 +41,8 @@ type Present struct {
 	absent  []File               // the words of the command that name no file
 }
 
-// queryDigest returns [Origin.Query] for a URL.
-func queryDigest(address string) string {
+// QueryDigest returns [Origin.Query] for a URL.
+func QueryDigest(address string) string {
 	address, _, _ = strings.Cut(address, "#")
 	_, query, _ := strings.Cut(address, "?")
 	kept := slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {

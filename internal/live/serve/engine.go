@@ -23,30 +23,36 @@ type engine struct {
 	mu         sync.Mutex
 	simulation *sim.Simulation
 	replies    map[int]*reply
+	meter      *meter
 }
 
 // reply is what the simulation has produced for a request that its handler has not yet taken.
 type reply struct {
-	ticket sim.Ticket
-	news   chan struct{}
+	request sim.Request
+	ticket  sim.Ticket
+	news    chan struct{}
 	// Guarded by the engine's lock.
-	tokens []time.Duration
-	cached int32
+	tokens  []time.Duration
+	cached  int32
+	started bool // it has had a token
 }
 
 func newEngine(config sim.Config) (*engine, error) {
-	e := &engine{origin: time.Now(), changed: make(chan struct{}, 1), replies: map[int]*reply{}}
+	e := &engine{origin: time.Now(), changed: make(chan struct{}, 1), replies: map[int]*reply{}, meter: newMeter(config)}
 	var err error
 	e.simulation, err = sim.New(config, &sim.Workload{BlockTokens: blockTokens}, sim.Observer{
 		Token: func(id int, at time.Duration) {
 			if r := e.replies[id]; r != nil {
-				r.tokens = append(r.tokens, at)
+				r.tokens, r.started = append(r.tokens, at), true
 				signal(r.news)
 			}
 		},
 		Ended: func(id int, o sim.Outcome) {
 			if r := e.replies[id]; r != nil {
 				r.cached = o.CachedTokens
+				if o.Status == sim.OK {
+					e.meter.record(r.request, o)
+				}
 			}
 		},
 	})
@@ -87,7 +93,7 @@ func (e *engine) run(ctx context.Context) {
 // at its time. It returns how much of the prompt was cached. If ctx ends or emit
 // fails, the cluster drops the request, as a real one does when a client leaves.
 func (e *engine) generate(ctx context.Context, request sim.Request, emit func(last bool) error) (cached int32, err error) {
-	r := &reply{news: make(chan struct{}, 1)}
+	r := &reply{request: request, news: make(chan struct{}, 1)}
 	e.mu.Lock()
 	e.catchUp()
 	r.ticket = e.simulation.Submit(request)

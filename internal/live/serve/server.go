@@ -30,6 +30,7 @@ const (
 // Server answers for one simulated cluster. It always generates max_tokens tokens.
 type Server struct {
 	engine      *engine
+	name        string
 	model       []byte // as a JSON string
 	maxModelLen int64
 	seed        maphash.Seed
@@ -43,13 +44,17 @@ func New(config sim.Config, model string) (*Server, error) {
 		return nil, err
 	}
 	name, err := json.Marshal(model)
-	return &Server{engine: e, model: name, maxModelLen: int64(config.MaxModelLen), seed: maphash.MakeSeed()}, err
+	return &Server{engine: e, name: model, model: name, maxModelLen: int64(config.MaxModelLen), seed: maphash.MakeSeed()}, err
 }
 
 // Run serves on the listener until ctx is done.
 func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
+	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+		_ = s.engine.writeMetrics(w, s.name) // it fails only if the client has left
+	})
 	routes.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, `{"object":"list","data":[{"id":%s,"object":"model","owned_by":"simulator","max_model_len":%d}]}`, s.model, s.maxModelLen)

@@ -2,6 +2,7 @@
 package starter
 
 import (
+	"context"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/format"
+	"github.com/studyrunner/studyrunner/internal/live/telemetry"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -43,6 +45,8 @@ type Trace struct {
 	Path    string
 	Options format.Options
 	Table   *table.Table
+	// Metrics, if set, says how Table was observed: it then has intervals, and not requests.
+	Metrics *telemetry.Options
 }
 
 // study holds what the template needs. Path and LoadOptions are YAML already.
@@ -59,12 +63,15 @@ type study struct {
 	Rate      string
 	Replicas  int
 	Estimated bool
+	// Observed is nil unless the trace is made from metrics, and Guessed says that those have no rate.
+	Observed *observed
+	Guessed  bool
 }
 
 type window struct{ From, To string }
 
 // Study returns the text of a study of the trace or, if that is nil, of generated traffic.
-func Study(trace *Trace) ([]byte, error) {
+func Study(ctx context.Context, trace *Trace) ([]byte, error) {
 	served, err := catalog.FindModel(model)
 	if err != nil {
 		return nil, err
@@ -73,10 +80,13 @@ func Study(trace *Trace) ([]byte, error) {
 		Name: "first-study", Model: model, MaxTokens: served.MaxTokens,
 		Requests: drawnRequests, Rate: decimal(drawnRate), Replicas: fewestReplicas,
 	}
-	if trace != nil {
-		if err := s.describe(trace); err != nil {
-			return nil, fmt.Errorf("%s: %w", trace.Path, err)
-		}
+	if trace != nil && trace.Metrics != nil {
+		err = s.describeMetrics(ctx, trace)
+	} else if trace != nil {
+		err = s.describe(trace)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", trace.Path, err)
 	}
 	var text strings.Builder
 	err = template.Must(template.New("study").Parse(layout)).Execute(&text, s)

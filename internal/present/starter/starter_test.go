@@ -22,7 +22,7 @@ func TestALongTraceIsCutToItsBusiestStretch(t *testing.T) {
 	}
 	length := table.IntValue(100)
 	trace := table.New(table.NewFloats("arrival_s", times), table.Repeat("input_tokens", length, len(times)), table.Repeat("output_tokens", length, len(times)))
-	text, err := Study(&Trace{Path: "t.csv", Table: trace})
+	text, err := Study(t.Context(), &Trace{Path: "t.csv", Table: trace})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,7 +37,7 @@ func TestAFileNameThatLooksLikeANumberStaysText(t *testing.T) {
 	length := table.IntValue(100)
 	trace := table.New(table.NewFloats("arrival_s", []float64{0}), table.Repeat("input_tokens", length, 1), table.Repeat("output_tokens", length, 1))
 	for _, name := range []string{"20240101", "007", "1e3", "true", "null", "chat"} {
-		text, err := Study(&Trace{Path: name + ".csv", Table: trace})
+		text, err := Study(t.Context(), &Trace{Path: name + ".csv", Table: trace})
 		if err != nil {
 			t.Fatal(err)
 		}
