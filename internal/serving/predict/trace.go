@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
@@ -78,8 +79,11 @@ func NewTrace(t *table.Table, c Clients) (*Trace, error) {
 	}
 	trace := &Trace{Table: t, clients: c, columns: columns{timeScale: 1}, Workload: sim.Workload{
 		Concurrency: c.Concurrency, Timeout: metrics.FromSeconds(c.TimeoutS),
-		ChainTurns: c.Turns == "chained", ThinkTime: metrics.FromSeconds(c.ThinkTimeS),
+		ChainTurns: c.Turns == "chained",
 	}}
+	if trace.ChainTurns {
+		trace.ThinkTimes = slices.Repeat([]time.Duration{metrics.FromSeconds(c.ThinkTimeS)}, t.Len())
+	}
 	trace.Requests, trace.variants = &trace.columns, newVariants(trace)
 	for _, read := range []func() error{trace.readArrivals, trace.readLengths, trace.readSessions, trace.readBlocks} {
 		if err := read(); err != nil {

@@ -73,12 +73,12 @@ func (c *continuous) tryToStart(r *request, rank int32) (started bool) {
 		c.full = true
 		return false
 	}
-	if !r.preempted && !r.prefilled {
-		r.cached = int32(match.tokens)
-	}
 	r.prefillStart, r.memoryState = c.sim.now, state
-	r.computed = m.cache.claim(r, rank, match)
-	m.take(r.computed, state)
+	found, wait := m.claim(r, rank, match)
+	if !r.preempted && !r.prefilled {
+		r.cached = int32(found)
+	}
+	c.plan.wait += wait
 	c.plan.turn = c.plan.after(rank)
 	c.prefilling = append(c.prefilling, r)
 	c.addChunk(r)

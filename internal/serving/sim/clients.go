@@ -1,6 +1,9 @@
 package sim
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // clients decides when each request of a workload is sent.
 type clients struct {
@@ -9,35 +12,64 @@ type clients struct {
 	cursor, total int
 	// next is that request. It arrives Never if there is none, or if it waits for a free client.
 	next Request
-	// follower links each request to its session's next turn, and follows marks such turns. Both are
-	// nil unless turns are chained.
+	// follower links each request to its session's next turn, and follows marks such turns. The first is
+	// nil if nothing needs it, and the second unless turns are chained.
 	follower []int32
 	follows  []bool
 }
 
-func newClients(w *Workload) clients {
+func newClients(w *Workload, cachesReplies bool) clients {
 	c := clients{Workload: w}
 	if w.Requests != nil {
 		c.total = w.Requests.Len()
 	}
-	if w.ChainTurns {
-		c.chain()
+	if w.ChainTurns || cachesReplies {
+		c.linkTurns()
 	}
 	c.seek(0)
 	return c
 }
 
-func (c *clients) chain() {
-	c.follower, c.follows = make([]int32, c.total), make([]bool, c.total)
-	latest := map[int32]int{}
+func (c *clients) linkTurns() {
+	// latest is by session, and one more than the id of its latest turn.
+	var latest []int32
 	for i := range c.total {
-		if session := c.Requests.At(i).Session; session != 0 {
-			if before, ok := latest[session]; ok {
-				c.follower[before], c.follows[i] = int32(i), true
-			}
-			latest[session] = i
+		session := int(c.Requests.At(i).Session)
+		if session == 0 {
+			continue
+		}
+		if c.follower == nil {
+			c.follower = make([]int32, c.total)
+		}
+		for len(latest) <= session {
+			latest = append(latest, 0)
+		}
+		if before := latest[session]; before > 0 {
+			c.follower[before-1] = int32(i)
+		}
+		latest[session] = int32(i + 1)
+	}
+	if c.ChainTurns && c.follower != nil {
+		c.follows = make([]bool, c.total)
+		for _, next := range c.follower {
+			c.follows[next] = next != 0
 		}
 	}
+}
+
+// withReply returns the ids of the whole pieces of a finished request's prompt and reply, which only its
+// session's next turn can tell. It is nil unless that turn starts with this prompt and is long enough to have the reply.
+func (c *clients) withReply(r *request) []int64 {
+	if r.id >= len(c.follower) || c.follower[r.id] == 0 {
+		return nil
+	}
+	next, size := c.Requests.At(int(c.follower[r.id])), int64(c.BlockTokens)
+	// The last token of a reply is never fed back, so it has no KV entry.
+	prompt, whole := int(r.input/size), min(int((r.input+r.output-1)/size), len(next.Blocks))
+	if whole <= prompt || prompt > len(r.blocks) || int64(next.InputTokens) < r.input+r.output || !slices.Equal(next.Blocks[:prompt], r.blocks[:prompt]) {
+		return nil
+	}
+	return next.Blocks[:whole]
 }
 
 // seek moves the cursor to the first request from id on that is not a later turn.
@@ -65,8 +97,11 @@ func (c *clients) take() (id int) {
 // after names the request, if any, that becomes due because another ended. A closed-loop client stays
 // with a session until its last turn.
 func (c *clients) after(id int, end time.Duration) (next int, due time.Duration, ok bool) {
-	if id < len(c.follower) && c.follower[id] != 0 {
-		next, due = int(c.follower[id]), end+c.ThinkTime
+	if id < len(c.follows) && c.follower[id] != 0 {
+		next, due = int(c.follower[id]), end
+		if c.ThinkTimes != nil {
+			due += c.ThinkTimes[next]
+		}
 		if c.Concurrency == 0 {
 			due = max(due, c.Requests.At(next).Arrival)
 		}

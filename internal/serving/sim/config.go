@@ -1,7 +1,7 @@
 // Package sim simulates a cluster that serves a language model, at a cost per request and not per token.
 //
-// It has three independent parts. The cluster (simulation.go, router.go, transfer.go) decides where
-// a request goes and moves its KV cache between pools. A batching policy (continuous.go,
+// It has three independent parts. The cluster (simulation.go, router.go, transfer.go, scaling.go) decides
+// where a request goes, moves its KV cache between pools, and starts and stops replicas. A batching policy (continuous.go,
 // wholeprompt.go) decides what each replica runs next. A timing.Model says how long that takes.
 // Start with Run in workload.go.
 //
@@ -65,6 +65,7 @@ type Pool struct {
 	// a sparse attention's top k. It changes time and not memory.
 	KeyLimit int64
 	Timing   timing.Model
+	Offload  Offload
 }
 
 // Speculation is speculative decoding. The zero value is none.
@@ -93,6 +94,8 @@ type Config struct {
 	Main, Decode Pool
 	Router       Router
 	Transfer     Transfer
+	// Autoscale, if set, makes Main.Replicas only the size at the start.
+	Autoscale *Autoscale
 
 	Batching            Batching
 	MaxNumSeqs          int
@@ -106,6 +109,8 @@ type Config struct {
 	// AdmitEvery, if above 1, lets prompts start only every so many steps while decodes run.
 	AdmitEvery  int
 	Speculation Speculation
+	// ByPriority starts and preempts requests in the order of Workload.Priorities, as vLLM can.
+	ByPriority bool
 	// Reference copies SplitwiseSim's faults in WholePrompt batching and in waiting for a transfer.
 	Reference bool
 }
@@ -123,8 +128,21 @@ func (c *Config) Check() error {
 	if err := cmp.Or(c.Main.check(), c.Decode.check(), c.Speculation.check()); err != nil {
 		return err
 	}
+	if c.Autoscale != nil {
+		if err := c.Autoscale.check(); err != nil {
+			return err
+		}
+	}
 	engine, continuous := c.Batching.engine()
 	switch {
+	case c.Autoscale != nil && c.Split():
+		return errors.New("autoscale is not modelled for separate prefill and decode pools")
+	case c.Autoscale != nil && c.Reference:
+		return errors.New("reference has no autoscaling")
+	case c.ByPriority && c.Batching != VLLM:
+		return errors.New("scheduling by priority is modelled only for vLLM")
+	case c.Main.Offload.Tokens > 0 && !c.PrefixCache:
+		return errors.New("kv_offload_gib extends the prefix cache, which is off")
 	case c.Main.Replicas < 1 || c.Decode.Replicas < 0 || max(c.Main.Replicas, c.Decode.Replicas) > MaxReplicas:
 		return fmt.Errorf("a pool must have 1 to %d replicas", MaxReplicas)
 	case c.MaxNumSeqs < 1 || c.MaxNumSeqs > MaxSequences:

@@ -25,7 +25,7 @@ type continuous struct {
 	engine     engine
 	maxRunning int
 
-	queued queue[*request]
+	queued waitingLine
 	// received requests have their KV cache here, so they go ahead of those that wait for memory.
 	received queue[*request]
 	// prefilling holds the prompts in the current step. Between steps it holds at most one a rank, part done.
@@ -53,13 +53,12 @@ func newContinuous(r *replica, e engine) *continuous {
 	c.maxRunning *= ranks
 	c.plan.ranks, c.plan.batch.KeyLimit = make([]rankWork, ranks), r.pool.KeyLimit
 	c.decodes = decodes{progress: progress{yield: r.sim.yield}, keyLimit: r.pool.KeyLimit}
+	pieceTokens := int64(r.sim.clients.BlockTokens)
 	c.memory = memory{
 		footprint: &r.pool.footprint, decodes: &c.decodes, blocks: r.pool.KVTokens / BlockTokens * int64(ranks),
-		cache: prefixCache{
-			pieceTokens: int64(r.sim.clients.BlockTokens), pageTokens: r.pool.footprint.pageBlocks * BlockTokens,
-			roots: make([]cacheEntry, ranks),
-		},
+		cache: newPrefixCache(pieceTokens, &r.pool.footprint, ranks), offload: newOffloadTier(r.pool, pieceTokens),
 	}
+	c.queued.byPriority = config.ByPriority
 	return c
 }
 
@@ -68,17 +67,22 @@ func (c *continuous) waiting() int { return c.queued.len() + c.received.len() }
 func (c *continuous) backlog() int { return c.waiting() }
 
 func (c *continuous) enqueue(r *request) {
-	now, line := c.sim.now, &c.queued
-	if r.received {
-		line = &c.received
-		r.computed, r.memoryState, r.rank = r.input, c.stateFor(c.memory.fullLength(r), 0), 0
-	}
+	now := c.sim.now
 	r.queuedAt = now
-	line.push(r)
+	var first bool
+	if r.received {
+		r.computed, r.memoryState, r.rank = r.input, c.stateFor(c.memory.fullLength(r), 0), 0
+		c.received.push(r)
+		first = c.received.len() == 1
+	} else {
+		c.queued.push(r)
+		first = c.queued.front() == r
+		c.full = c.full && !first
+	}
 	switch {
 	case !c.busy:
 		c.resume()
-	case line.len() == 1 && c.run.steps > 1 && c.running() < c.maxRunning:
+	case first && c.run.steps > 1 && c.running() < c.maxRunning:
 		steps := c.stepsBegun()
 		if c.config.AsyncScheduling && c.run.after(steps-1) < now {
 			steps++
@@ -97,9 +101,7 @@ func (c *continuous) complete(steps int64) {
 	}
 	c.memory.evict(0)
 	for c.decodes.finished() {
-		r := c.stopDecoding(0)
-		c.discard(r)
-		c.sim.retire(r)
+		c.finish(c.stopDecoding(0))
 	}
 	if len(c.prefilling) > 0 {
 		c.completePrompts()
@@ -135,8 +137,7 @@ func (c *continuous) completePrompts() {
 		c.prefillDone(r)
 		switch {
 		case r.generated == r.output:
-			c.discard(r)
-			c.sim.retire(r)
+			c.finish(r)
 		case r.handsOff():
 			c.sim.handOff(r)
 		default:
@@ -169,30 +170,23 @@ func without(requests []*request, r *request) []*request {
 
 // discard frees the blocks of a request that will not run here again.
 func (c *continuous) discard(r *request) {
-	c.memory.giveBack(r)
-	c.memory.cache.release(r, false)
+	c.memory.release(r)
 	c.full = false
 }
 
-// preempt sends a running request back to the queue, to be recomputed: the newest prompt, or else a decode.
-func (c *continuous) preempt() {
-	c.memory.cache.shrink(0) // Nothing is preempted while a cached block could be evicted instead.
-	var r *request
-	if last := len(c.prefilling) - 1; last >= 0 {
-		r, c.prefilling = c.prefilling[last], c.prefilling[:last]
-	} else {
-		r = c.stopDecoding(c.engine.victim(&c.decodes))
+// finish retires a request that has all its tokens. If its prompt is cached here, so is its reply.
+func (c *continuous) finish(r *request) {
+	var ids []int64
+	if r.pieces > 0 {
+		ids = c.sim.clients.withReply(r)
 	}
-	c.memory.giveBack(r)
-	c.memory.cache.release(r, c.config.PrefixCache)
-	r.computed, r.preempted, c.full = 0, true, false
-	if c.engine.estimatesOutput {
-		c.share = shareAfterRetraction(&c.decodes)
-		c.queued.push(r)
+	if ids != nil {
+		c.memory.releaseWithReply(r, ids)
 	} else {
-		c.queued.pushFront(r)
+		c.memory.release(r)
 	}
-	c.sim.totals.Preemptions++
+	c.full = false
+	c.sim.retire(r)
 }
 
 func (c *continuous) schedule() {
@@ -293,7 +287,7 @@ func (c *continuous) startPrompts() {
 		batch.Decodes, batch.DecodeContext, batch.CappedDecodeContext = d.sequences, d.context, d.capped(d.keyLimit)
 	}
 	c.plan.findBusiest()
-	c.startPrefill(batch)
+	c.startPrefill(batch, c.plan.wait)
 }
 
 // horizon counts the decode steps, up to limit, until the batch changes or memory runs out.
@@ -358,9 +352,15 @@ func (c *continuous) release(r *request) {
 	}
 }
 
-func (c *continuous) cachedTokens(r *request) int64 {
+func (c *continuous) reuse(r *request) reuse {
 	if c.memory.cache.idle > 0 {
 		c.memory.evict(c.underWay())
 	}
-	return c.memory.cache.lookUp(r, c.plan.turn).tokens
+	return c.memory.reuse(r, c.plan.turn)
 }
+
+func (c *continuous) usage() float64 {
+	return 1 - float64(c.memory.free(c.underWay()))/float64(c.memory.blocks)
+}
+
+func (c *continuous) sharedTokens() int64 { return c.memory.cache.saved * BlockTokens }

@@ -56,26 +56,3 @@ func shareAfterRetraction(d *decodes) outputShare {
 	produced := output - d.remaining(MaxTokens) + retractionSteps*d.sequences
 	return outputShare{int64(min(float64(produced)/float64(output+1), 1) * wholeShare), d.steps}
 }
-
-// victim picks the decode to preempt, as an index of ending.
-func (e engine) victim(d *decodes) int {
-	victim := 0
-	for i := range d.ending {
-		if e.preemptsBefore(&d.ending[i], &d.ending[victim]) {
-			victim = i
-		}
-	}
-	return victim
-}
-
-func (e engine) preemptsBefore(a, b *keyed[*request]) bool {
-	if e.estimatesOutput {
-		if lead := (a.value.output - a.key) - (b.value.output - b.key); lead != 0 {
-			return lead < 0
-		}
-		if a.value.input != b.value.input {
-			return a.value.input > b.value.input
-		}
-	}
-	return a.tie > b.tie
-}

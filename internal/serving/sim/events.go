@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math/bits"
 	"slices"
 	"time"
 )
@@ -18,12 +19,11 @@ type stepEnd struct {
 }
 
 func newTournament(replicas int) tournament {
-	leaves := 1
-	for leaves < replicas {
-		leaves *= 2
-	}
-	return tournament{slices.Repeat([]stepEnd{{at: Never}}, 2*leaves)}
+	return tournament{slices.Repeat([]stepEnd{{at: Never}}, 2*leavesFor(replicas))}
 }
+
+// leavesFor rounds up to a power of two.
+func leavesFor(replicas int) int { return 1 << bits.Len(uint(replicas-1)) }
 
 func (t *tournament) first() stepEnd { return t.nodes[1] }
 
@@ -48,6 +48,8 @@ const (
 	sendRequest timerKind = iota
 	retryTransfer
 	endTransfer
+	decideScale
+	endStartup
 )
 
 type timer struct {

@@ -1,5 +1,7 @@
 package sim
 
+import "github.com/studyrunner/studyrunner/internal/serving/timing"
+
 // memoryState is what memory keeps for each request.
 type memoryState struct {
 	// fixed is its footprint's fixed blocks, and promised the growing blocks that it is guaranteed.
@@ -12,6 +14,8 @@ type memory struct {
 	*footprint
 	decodes *decodes
 	cache   prefixCache
+	// offload is nil if there is no such tier.
+	offload *offloadTier
 	// blocks is the size of the cache, and held the growing blocks of requests that are not decoding.
 	blocks, held int64
 	// all sums the state of every request that has memory here.
@@ -83,4 +87,59 @@ func (m *memory) giveBack(r *request) {
 	m.held -= blocksFor(r.computed)
 	m.all.fixed -= r.fixed
 	m.all.promised -= r.promised
+}
+
+// claim starts a prompt on a rank with what it matched, and with what is offloaded or logged as cached. It returns
+// the number of tokens that it found, and the time to bring back the offloaded ones.
+func (m *memory) claim(r *request, rank int32, match match) (found int64, wait timing.Picos) {
+	r.computed = m.cache.claim(r, rank, match)
+	found = max(match.tokens+m.offload.beyond(r, match.tokens), int64(r.logged))
+	if found > match.tokens {
+		more := max(m.cache.reusable(r, found)-r.computed, 0)
+		r.computed += more
+		if r.logged == 0 {
+			wait = timing.Picos(more) * m.offload.perToken
+		}
+	}
+	m.take(r.computed, r.memoryState)
+	return found, wait
+}
+
+// release frees the blocks of a request that will not run here again.
+func (m *memory) release(r *request) {
+	m.giveBack(r)
+	m.copyOut(r)
+	m.cache.release(r)
+}
+
+// suspend frees the blocks of a preempted request. With a prefix cache, it may find them again.
+func (m *memory) suspend(r *request, cached bool) {
+	m.giveBack(r)
+	if cached {
+		m.copyOut(r)
+		m.cache.suspend(r)
+	}
+}
+
+// releaseWithReply is release for a finished request whose prompt and reply are the pieces with those ids.
+func (m *memory) releaseWithReply(r *request, ids []int64) {
+	tokens := int64(len(ids)) * m.cache.pieceTokens
+	m.giveBack(r)
+	m.cache.releasePieces(r)
+	m.cache.store(r.rank, ids, tokens, r.computed)
+	if m.offload != nil {
+		m.offload.store(ids, tokens, r.computed)
+	}
+}
+
+func (m *memory) copyOut(r *request) {
+	if m.offload != nil {
+		m.offload.store(r.blocks[:r.pieces], r.input, r.computed)
+	}
+}
+
+// reuse says what claim would find on a rank.
+func (m *memory) reuse(r *request, rank int32) reuse {
+	match := m.cache.lookUp(r, rank)
+	return reuse{max(match.tokens, int64(r.logged)), match.inUse * BlockTokens, m.offload.beyond(r, match.tokens)}
 }

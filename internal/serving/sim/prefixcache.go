@@ -24,7 +24,7 @@ type prefixCache struct {
 	// pageTokens is the multiple of tokens that can be reused.
 	pieceTokens, pageTokens int64
 	roots                   []cacheEntry
-	children                map[branch]*cacheEntry
+	children                branches
 	// oldest and newest are the ends of the list, and idle is the blocks in it.
 	oldest, newest *cacheEntry
 	idle           int64
@@ -32,16 +32,22 @@ type prefixCache struct {
 	saved int64
 	// spare chains unused entries through newer.
 	spare *cacheEntry
+	// made counts the entries that were allocated.
+	made uint64
 }
 
-// branch finds an entry by its parent, which is a root at the start of a prompt, and its first id.
-type branch struct {
-	parent *cacheEntry
-	id     int64
+func newPrefixCache(pieceTokens int64, f *footprint, ranks int) prefixCache {
+	return prefixCache{pieceTokens: pieceTokens, pageTokens: f.pageBlocks * BlockTokens, roots: make([]cacheEntry, ranks)}
 }
 
 type cacheEntry struct {
+	// parent is a root at the start of a prompt.
 	parent *cacheEntry
+	// These are for branches. serial stands for the entry in its children's hashes.
+	firstID  int64
+	chain    *cacheEntry
+	serial   uint64
+	children int
 	// ids are the pieces from first on. A request's own blocks have none.
 	ids     []int64
 	first   int
@@ -76,7 +82,7 @@ func (c *prefixCache) blocksBefore(piece int) int64 {
 
 // follow returns the child of parent that ids begin with, if any, and how many of them it has.
 func (c *prefixCache) follow(parent *cacheEntry, ids []int64) (e *cacheEntry, shared int) {
-	e = c.children[branch{parent, ids[0]}]
+	e = c.children.find(parent, ids[0])
 	if e == nil {
 		return nil, 0
 	}
@@ -153,7 +159,7 @@ func (c *prefixCache) hold(r *request, pieces int) {
 		case e == nil:
 			e = c.newEntry(0)
 			e.parent, e.ids, e.first = r.tip, ids, r.pieces
-			c.index(e)
+			c.children.add(e)
 		case shared < len(e.ids):
 			e = c.split(e, shared)
 			fallthrough
@@ -175,10 +181,11 @@ func (c *prefixCache) hold(r *request, pieces int) {
 // split gives an entry's first pieces to a new parent, and returns that. The entry keeps its children and its holders' tips.
 func (c *prefixCache) split(e *cacheEntry, pieces int) *cacheEntry {
 	head := c.newEntry(c.blocksBefore(e.first+pieces) - c.blocksBefore(e.first))
+	c.children.remove(e)
 	head.parent, head.ids, head.first, head.holders = e.parent, e.ids[:pieces], e.first, e.holders
 	e.parent, e.ids, e.first, e.blocks = head, e.ids[pieces:], e.first+pieces, e.blocks-head.blocks
-	c.index(head)
-	c.index(e)
+	c.children.add(head)
+	c.children.add(e)
 	if e.holders == 0 { // The caller is about to hold it, so its place in the list does not matter.
 		c.idle -= head.blocks
 		c.link(head)
@@ -186,26 +193,21 @@ func (c *prefixCache) split(e *cacheEntry, pieces int) *cacheEntry {
 	return head
 }
 
-func (c *prefixCache) index(e *cacheEntry) {
-	if c.children == nil {
-		c.children = map[branch]*cacheEntry{}
-	}
-	c.children[branch{e.parent, e.ids[0]}] = e
+// store makes a sequence that no request holds the newest in the cache. Its leading tokens have those ids.
+func (c *prefixCache) store(rank int32, ids []int64, tokens, computed int64) {
+	var holder request
+	holder.blocks, holder.input, holder.computed, holder.tip = ids, tokens, computed, &c.roots[rank]
+	c.hold(&holder, len(ids))
+	c.release(&holder)
 }
 
 // release frees a request's blocks from last to first, so that a prefix outlives what follows it.
-// With resumable, the request can match its own blocks again.
-func (c *prefixCache) release(r *request, resumable bool) {
-	if c.oldest == nil && r.pieces == 0 && !resumable {
+func (c *prefixCache) release(r *request) {
+	if c.oldest == nil && r.pieces == 0 {
 		return
 	}
-	shared := c.blocksIn(r, r.pieces)
-	switch own := r.computed/BlockTokens - shared; {
+	switch own := c.ownBlocks(r); {
 	case own <= 0:
-	case resumable:
-		r.remnant, r.remnantAfter = c.newEntry(own), r.pieces
-		r.remnant.owner = r
-		c.link(r.remnant)
 	case c.newest == nil: // Blocks with nothing cached ahead of them are simply free.
 	case c.newest.ids == nil && c.newest.owner == nil:
 		c.newest.blocks += own
@@ -213,7 +215,25 @@ func (c *prefixCache) release(r *request, resumable bool) {
 	default:
 		c.link(c.newEntry(own))
 	}
-	c.saved -= shared
+	c.releasePieces(r)
+}
+
+// suspend is release for a preempted request, which can match its own blocks again.
+func (c *prefixCache) suspend(r *request) {
+	if own := c.ownBlocks(r); own > 0 {
+		r.remnant, r.remnantAfter = c.newEntry(own), r.pieces
+		r.remnant.owner = r
+		c.link(r.remnant)
+	}
+	c.releasePieces(r)
+}
+
+func (c *prefixCache) ownBlocks(r *request) int64 {
+	return r.computed/BlockTokens - c.blocksIn(r, r.pieces)
+}
+
+func (c *prefixCache) releasePieces(r *request) {
+	c.saved -= c.blocksIn(r, r.pieces)
 	for e := r.tip; e != nil && e.parent != nil; e = e.parent {
 		e.holders--
 		if e.holders == 0 {
@@ -252,9 +272,10 @@ func (c *prefixCache) resize(e *cacheEntry, blocks int64) {
 func (c *prefixCache) newEntry(blocks int64) *cacheEntry {
 	e := c.spare
 	if e == nil {
-		return &cacheEntry{blocks: blocks}
+		c.made++
+		return &cacheEntry{serial: c.made, blocks: blocks}
 	}
-	c.spare, *e = e.newer, cacheEntry{blocks: blocks}
+	c.spare, *e = e.newer, cacheEntry{serial: e.serial, blocks: blocks}
 	return e
 }
 
@@ -262,7 +283,7 @@ func (c *prefixCache) newEntry(blocks int64) *cacheEntry {
 func (c *prefixCache) remove(e *cacheEntry) {
 	c.unlink(e)
 	if e.ids != nil {
-		delete(c.children, branch{e.parent, e.ids[0]})
+		c.children.remove(e)
 	}
 	if e.owner != nil && e.owner.remnant == e { // A cancelled owner may stand for another request by now.
 		e.owner.remnant = nil

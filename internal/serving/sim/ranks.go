@@ -12,6 +12,8 @@ type plan struct {
 	turn int32
 	// owed counts the blocks that these prompts were admitted with and have not taken yet.
 	owed int64
+	// wait is the time to bring back their offloaded tokens.
+	wait timing.Picos
 }
 
 type rankWork struct{ tokens, pairs int64 }
@@ -71,7 +73,7 @@ func (p *plan) findBusiest() {
 
 // reset empties the plan of these prompts.
 func (p *plan) reset(prompts []*request) {
-	p.batch, p.owed = timing.Batch{KeyLimit: p.batch.KeyLimit}, 0
+	p.batch, p.owed, p.wait = timing.Batch{KeyLimit: p.batch.KeyLimit}, 0, 0
 	for _, r := range prompts {
 		p.ranks[r.rank] = rankWork{}
 	}

@@ -1,6 +1,9 @@
 package sim
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // starvedSkips is the number of missed runs after which SplitwiseSim means to put a job first.
 const starvedSkips = 4
@@ -16,6 +19,22 @@ type referenceQueues struct {
 	tickets   int32
 	// outside holds the jobs that are not in the batch, each inserted by (skips, arrival).
 	outside []job
+}
+
+func newReferenceQueues(r *replica) *referenceQueues {
+	q := &referenceQueues{wholePrompt: newWholePrompt(r)}
+	q.rules, q.maxStarted = q, math.MaxInt
+	return q
+}
+
+func (*referenceQueues) lengthBeforeDecode(r *request) int64 { return r.input + 1 }
+func (q *referenceQueues) displaced(r *request)              { q.wait(job{r, true}) }
+func (q *referenceQueues) leaveLine(r *request)              { q.unstarted.remove(r) }
+
+// decodesNext lines the decode up as a separate job.
+func (q *referenceQueues) decodesNext(r *request) bool {
+	q.lineUp(r)
+	return false
 }
 
 // job is a request's prefill or its decode.

@@ -25,19 +25,31 @@ type policy interface {
 	waiting() int
 	// backlog is waiting without the decodes that a prompt has displaced for a step or two.
 	backlog() int
-	// cachedTokens is how much of the prompt the replica could reuse now.
-	cachedTokens(r *request) int64
+	// reuse says how much of the prompt the replica would not have to compute now.
+	reuse(r *request) reuse
+	// usage is the share of the KV cache that requests hold, and sharedTokens what they save by holding the same blocks.
+	usage() float64
+	sharedTokens() int64
 }
+
+// reuse counts the leading tokens of a prompt that are cached on the GPUs, those of them that running
+// requests hold, and the further ones that are offloaded.
+type reuse struct{ cached, inUse, offloaded int64 }
 
 // replica is one server: its clock, its place in the cluster, and a policy.
 type replica struct {
 	// What routers see: assigned and unfinished requests; their prompt tokens plus one for each decode;
 	// and the KV tokens that they will need.
 	requests, load, booked int64
-	capacity               int64
+	// prompts sums those of the requests that it will decode, and uncached what it is expected to compute of the pending ones.
+	prompts, uncached int64
+	capacity          int64
+	// rankings must hear when any of those changes.
+	rankings []*ranking
 
 	sim    *Simulation
 	index  int32
+	state  state
 	policy policy
 	pool   *pool
 
@@ -48,21 +60,42 @@ type replica struct {
 	// inbound requests wait for room here; stalled counts those that wait to leave here.
 	inbound queue[*request]
 	stalled int
-	// borrowed is set while the mixed_pool router has it out of its own pool.
-	borrowed bool
+	// borrower is set while the mixed_pool router has it out of its own pool.
+	borrower *mixedPool
+	// readyAt is when a starting replica will serve.
+	readyAt time.Duration
 }
 
-func (s *Simulation) addReplicas(p Pool) {
-	shared := &pool{Pool: p, footprint: s.config.footprint(&p)}
-	engine, continuous := s.config.Batching.engine()
-	for range p.Replicas {
+// addPool adds that many replicas, all stopped.
+func (s *Simulation) addPool(p Pool, replicas int, decodes bool) {
+	shared := &pool{Pool: p, decodes: decodes, footprint: s.config.footprint(&p)}
+	for range replicas {
 		r := &replica{sim: s, index: int32(len(s.replicas)), capacity: p.KVTokens * int64(p.ranks()), pool: shared}
-		if continuous {
-			r.policy = newContinuous(r, engine)
-		} else {
-			r.policy = newWholePrompt(r)
-		}
+		r.policy = r.newPolicy()
 		s.replicas = append(s.replicas, r)
+	}
+}
+
+func (p *replica) newPolicy() policy {
+	engine, continuous := p.sim.config.Batching.engine()
+	switch {
+	case continuous:
+		return newContinuous(p, engine)
+	case p.sim.config.Reference:
+		return newReferenceQueues(p)
+	}
+	return newWholePrompt(p)
+}
+
+// serve opens a replica to requests.
+func (s *Simulation) serve(p *replica) {
+	p.state = serving
+	s.router.add(p)
+}
+
+func (p *replica) changed() {
+	for _, k := range p.rankings {
+		k.touch(p)
 	}
 }
 
@@ -115,8 +148,8 @@ func (p *replica) resume() {
 
 // drained tells the cluster that the replica has nothing left.
 func (p *replica) drained() {
-	if p.borrowed {
-		p.sim.router.giveBack(p)
+	if p.borrower != nil {
+		p.borrower.giveBack(p)
 	}
 }
 
@@ -130,9 +163,9 @@ func (p *replica) prefillDone(r *request) {
 	p.sim.emit(r)
 }
 
-// startPrefill starts one step that holds prompt tokens.
-func (p *replica) startPrefill(b *timing.Batch) {
-	run := p.begin(p.pool.Timing.Prefill(*b))
+// startPrefill starts one step that holds prompt tokens, after a wait for offloaded ones.
+func (p *replica) startPrefill(b *timing.Batch, wait timing.Picos) {
+	run := p.begin(p.pool.Timing.Prefill(*b) + wait)
 	run.prefills, run.prefillTokens, run.decodes = b.Prefills, b.PrefillTokens, b.Decodes
 	p.endAfter(1, run.carry+run.first)
 }
@@ -237,6 +270,8 @@ func (r *run) begun(now time.Duration) int64 {
 // pool is what the replicas of a Pool share.
 type pool struct {
 	Pool
+	// decodes marks the decode pool of a split cluster.
+	decodes   bool
 	footprint footprint
 	// decodeCosts remembers the timing model's answers, by batch size.
 	decodeCosts []timing.DecodeCost

@@ -10,7 +10,11 @@ type request struct {
 	// overhead is the front end's delay. It is added to what the client sees, which is the same as
 	// delaying the arrival.
 	due, overhead, firstToken time.Duration
-	session, cached           int32
+	// sequence numbers the requests from 1, in the order in which they were sent.
+	sequence          int64
+	session, priority int32
+	// Of its prompt, logged tokens are taken to be cached, the router expects uncached ones not to be, and cached ones were.
+	logged, uncached, cached int32
 
 	// source runs the prefill and target the decode. Once the KV cache has moved, source is target.
 	source, target *replica
@@ -40,9 +44,13 @@ func (r *request) assign(source, target *replica) {
 	target.load++
 	target.requests++
 	target.booked += r.input + r.output
+	target.prompts += r.input
+	source.uncached += int64(r.uncached)
+	target.changed()
 	if r.handsOff() {
 		source.requests++
 		source.booked += r.input + 1
+		source.changed()
 	}
 }
 
@@ -50,6 +58,8 @@ func (r *request) markPrefilled() {
 	if !r.prefilled {
 		r.prefilled = true
 		r.source.load -= r.input
+		r.source.uncached -= int64(r.uncached)
+		r.source.changed()
 	}
 }
 
@@ -58,6 +68,7 @@ func (r *request) leaveSource() {
 	if r.handsOff() {
 		r.source.requests--
 		r.source.booked -= r.input + 1
+		r.source.changed()
 		r.source = r.target
 	}
 }
@@ -68,4 +79,6 @@ func (r *request) unassign() {
 	r.target.load--
 	r.target.requests--
 	r.target.booked -= r.input + r.output
+	r.target.prompts -= r.input
+	r.target.changed()
 }

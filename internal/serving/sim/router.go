@@ -1,14 +1,14 @@
 package sim
 
 import (
-	"math"
+	"cmp"
 	"slices"
 )
 
 // Router names the rule that picks a request's replicas when it arrives. Ties go to the first replica.
 type Router string
 
-// The routers. On a split cluster, the session and prefix routers pick the least loaded decode replica.
+// The routers. On a split cluster, SessionAffine and PrefixAware pick the least loaded decode replica.
 const (
 	RoundRobin Router = "round_robin"
 	// LeastLoaded picks the fewest unfinished requests.
@@ -20,154 +20,127 @@ const (
 	// PrefixAware picks the least product of unfinished requests and tokens to compute, counting this
 	// request and only the part of its prompt that the replica has not cached.
 	PrefixAware Router = "prefix_aware"
+	// LLMD is llm-d's default, which weighs the cached share of the prompt, free KV memory and a short queue.
+	LLMD Router = "llm_d"
+	// Dynamo is NVIDIA Dynamo's KV router, which picks the fewest tokens to prefill plus tokens of active prompts.
+	Dynamo Router = "dynamo"
 	// MixedPool is Splitwise's router: when one pool is full, it borrows a replica from the other.
 	MixedPool Router = "mixed_pool"
 )
 
 // Routers lists them all.
 func Routers() []Router {
-	return []Router{RoundRobin, LeastLoaded, TokenJSQ, SessionAffine, PrefixAware, MixedPool}
+	return []Router{RoundRobin, LeastLoaded, TokenJSQ, SessionAffine, PrefixAware, LLMD, Dynamo, MixedPool}
 }
 
-// mixedPoolQueueTokens is the load beyond which MixedPool looks elsewhere for a prefill replica.
-const mixedPoolQueueTokens = 8192
-
-type router struct {
-	rule Router
-	// mixed holds borrowed replicas; the first mainSize replicas belong in main.
-	main, decode, mixed []*replica
-	mainSize            int
-	turn                int
-	homes               map[int32]*replica
+// router sends requests to the replicas that have been added to it. Each pool has one when route is called.
+type router interface {
+	// route picks the replicas for a request's prefill and decode.
+	route(r *request) (source, target *replica)
+	add(p *replica)
+	remove(p *replica)
 }
 
-func newRouter(rule Router, main, decode []*replica) router {
-	return router{rule: rule, main: slices.Clone(main), decode: slices.Clone(decode), mainSize: len(main), homes: map[int32]*replica{}}
+// picker chooses among the replicas of one pool.
+type picker interface {
+	pick(r *request) *replica
+	add(p *replica)
+	remove(p *replica)
 }
 
-// route picks the replicas for a request's prefill and decode.
-func (t *router) route(r *request) (source, target *replica) {
-	switch t.rule {
-	case MixedPool:
-		return t.routeMixed(r)
-	case RoundRobin:
-		source = t.main[t.turn%len(t.main)]
-		if len(t.decode) > 0 {
-			target = t.decode[t.turn%len(t.decode)]
-		}
-		t.turn++
-	case TokenJSQ:
-		source, target = least(t.main, byLoad), least(t.decode, byLoad)
-	case PrefixAware:
-		source = t.cheapestFor(r)
-		target = least(t.decode, byRequests)
-	case SessionAffine:
-		source = t.homes[r.session]
-		if source == nil {
-			source = least(t.main, byRequests)
-			if r.session != 0 {
-				t.homes[r.session] = source
-			}
-		}
-		target = least(t.decode, byRequests)
-	default:
-		source, target = least(t.main, byRequests), least(t.decode, byRequests)
+func (s *Simulation) newRouter() router {
+	if s.config.Router == MixedPool {
+		return newMixedPool(s.replicas)
 	}
-	if target == nil {
+	t := &byPool{main: s.newPicker(false)}
+	if s.config.Split() {
+		t.decode = s.newPicker(true)
+	}
+	return t
+}
+
+func (s *Simulation) newPicker(decodes bool) picker {
+	switch rule := s.config.Router; {
+	case rule == RoundRobin:
+		return &roundRobin{}
+	case rule == TokenJSQ:
+		return newRanking(s.replicas, byLoad)
+	case rule == SessionAffine && !decodes:
+		return &sessionAffine{ranking: newRanking(s.replicas, byRequests)}
+	case rule == PrefixAware && !decodes:
+		return newPrefixAware(s.replicas)
+	case rule == LLMD:
+		return &llmd{}
+	case rule == Dynamo:
+		return newDynamo(s.replicas, s.matchesBlocks() && !decodes)
+	}
+	return newRanking(s.replicas, byRequests)
+}
+
+// byPool picks in each pool on its own. decode is nil if there is only one.
+type byPool struct{ main, decode picker }
+
+func (t *byPool) route(r *request) (source, target *replica) {
+	source = t.main.pick(r)
+	if t.decode == nil {
 		return source, source
 	}
-	return source, target
+	return source, t.decode.pick(r)
 }
 
-func byRequests(p *replica) int64 { return p.requests }
-func byLoad(p *replica) int64     { return p.load }
-func byBooked(p *replica) int64   { return p.booked }
-
-// least returns nil for an empty pool. No measure is below 0.
-func least(pool []*replica, measure func(*replica) int64) (best *replica) {
-	lowest := int64(math.MaxInt64)
-	for _, p := range pool {
-		if m := measure(p); m < lowest {
-			best, lowest = p, m
-			if m == 0 {
-				break
-			}
-		}
+func (t *byPool) pickerOf(p *replica) picker {
+	if p.pool.decodes {
+		return t.decode
 	}
-	return best
+	return t.main
 }
 
-// cheapestFor is the PrefixAware rule. It looks in no cache whose replica would lose with the whole prompt cached.
-func (t *router) cheapestFor(r *request) *replica {
-	lowest := int64(math.MaxInt64)
-	return least(t.main, func(p *replica) int64 {
-		cost := (p.requests + 1) * (p.load + 1)
-		if cost < lowest {
-			cost += (p.requests + 1) * (r.input - p.policy.cachedTokens(r))
-		}
-		lowest = min(lowest, cost)
-		return cost
-	})
+func (t *byPool) add(p *replica)    { t.pickerOf(p).add(p) }
+func (t *byPool) remove(p *replica) { t.pickerOf(p).remove(p) }
+
+// replicaSet is in order of index.
+type replicaSet struct{ replicas []*replica }
+
+func (s *replicaSet) place(p *replica) int {
+	i, _ := slices.BinarySearchFunc(s.replicas, p, func(a, b *replica) int { return cmp.Compare(a.index, b.index) })
+	return i
 }
 
-func (t *router) routeMixed(r *request) (source, target *replica) {
-	forPrefill := func(pool []*replica) *replica {
-		if p := least(pool, byLoad); p != nil && (p.load+r.input <= mixedPoolQueueTokens || p.policy.waiting() == 0) {
-			return p
-		}
-		return nil
-	}
-	forDecode := func(pool []*replica) *replica {
-		if p := least(pool, byBooked); p != nil && p.booked+r.input+r.output <= p.capacity {
-			return p
-		}
-		return nil
-	}
-	source = forPrefill(t.main)
-	if source == nil {
-		source = forPrefill(t.mixed)
-	}
-	target = forDecode(t.decode)
-	if target == nil {
-		target = forDecode(t.mixed)
-	}
-	if source == nil {
-		source = t.borrow(&t.decode, least(t.decode, byLoad))
-	}
-	if target == nil {
-		target = t.borrow(&t.main, least(t.main, byBooked))
-	}
-	if source != nil && target != nil {
-		return source, target
-	}
-	source = nil
-	for _, pool := range [][]*replica{t.main, t.mixed, t.decode} {
-		if p := least(pool, byLoad); p != nil && (source == nil || p.load < source.load) {
-			source = p
-		}
-	}
-	return source, source
+func (s *replicaSet) add(p *replica) { s.replicas = slices.Insert(s.replicas, s.place(p), p) }
+
+func (s *replicaSet) remove(p *replica) {
+	i := s.place(p)
+	s.replicas = slices.Delete(s.replicas, i, i+1)
 }
 
-func (t *router) borrow(pool *[]*replica, p *replica) *replica {
-	if p != nil {
-		p.borrowed = true
-		move(p, pool, &t.mixed)
-	}
-	return p
+type roundRobin struct {
+	replicaSet
+	turn int
 }
 
-// giveBack returns a borrowed replica to its own pool.
-func (t *router) giveBack(p *replica) {
-	p.borrowed = false
-	if int(p.index) < t.mainSize {
-		move(p, &t.mixed, &t.main)
-	} else {
-		move(p, &t.mixed, &t.decode)
+func (t *roundRobin) pick(*request) *replica {
+	if t.turn >= len(t.replicas) {
+		t.turn = 0
 	}
+	t.turn++
+	return t.replicas[t.turn-1]
 }
 
-func move(p *replica, from, to *[]*replica) {
-	i := slices.Index(*from, p)
-	*from, *to = slices.Delete(*from, i, i+1), append(*to, p)
+type sessionAffine struct {
+	*ranking
+	// homes is by session. One whose replica has stopped serving gets another.
+	homes []*replica
+}
+
+func (t *sessionAffine) pick(r *request) *replica {
+	if r.session == 0 {
+		return t.least()
+	}
+	for len(t.homes) <= int(r.session) {
+		t.homes = append(t.homes, nil)
+	}
+	if home := t.homes[r.session]; home == nil || home.state != serving {
+		t.homes[r.session] = t.least()
+	}
+	return t.homes[r.session]
 }

@@ -126,7 +126,7 @@ func TestTimelines(t *testing.T) {
 		{"a closed loop sends as requests end", func(*Config) {},
 			Workload{Concurrency: 1, Requests: List{arrives(7*ms, 10, 2), arrives(8*ms, 10, 2)}}, []times{{OK, 0, 10, 20}, {OK, 20, 30, 40}}},
 		{"a turn waits for the one before, but is never early", func(*Config) {},
-			Workload{ChainTurns: true, ThinkTime: 10 * ms, Requests: List{turn(1, arrives(0, 10, 8)), turn(1, arrives(50*ms, 10, 1)), turn(1, arrives(500*ms, 10, 1))}},
+			Workload{ChainTurns: true, ThinkTimes: []time.Duration{0, 10 * ms, 10 * ms}, Requests: List{turn(1, arrives(0, 10, 8)), turn(1, arrives(50*ms, 10, 1)), turn(1, arrives(500*ms, 10, 1))}},
 			[]times{{OK, 0, 10, 80}, {OK, 90, 100, 100}, {OK, 500, 510, 510}}},
 		{"a transfer overlaps its prefill", split,
 			Workload{Requests: List{arrives(0, 50, 3)}}, []times{{OK, 0, 10, 70}}},
@@ -150,7 +150,7 @@ func scenario(t *rapid.T) (Config, *Workload) {
 	}
 	c := Config{
 		Main: pool("main", 1), Decode: pool("decode", 0),
-		Router:              rapid.SampledFrom([]Router{RoundRobin, LeastLoaded, TokenJSQ, SessionAffine, PrefixAware, MixedPool}).Draw(t, "router"),
+		Router:              rapid.SampledFrom(Routers()).Draw(t, "router"),
 		Transfer:            Transfer{PerToken: rapid.SampledFrom([]timing.Picos{0, 1e9}).Draw(t, "transfer"), Layers: 4, Pull: rapid.Bool().Draw(t, "pull")},
 		Batching:            rapid.SampledFrom([]Batching{VLLM, SGLang, TRTLLM, WholePrompt}).Draw(t, "batching"),
 		MaxNumSeqs:          rapid.SampledFrom([]int{1, 3, 32}).Draw(t, "sequences"),
@@ -167,6 +167,7 @@ func scenario(t *rapid.T) (Config, *Workload) {
 	if c.Router == MixedPool {
 		c.Decode.Replicas = max(c.Decode.Replicas, 1)
 	}
+	drawOperations(t, &c)
 	c.MaxModelLen = int(min(380, c.LongestRequest()))
 	w := &Workload{
 		BlockTokens: rapid.SampledFrom([]int{0, 10, 16, 64}).Draw(t, "block"),
@@ -187,12 +188,22 @@ func scenario(t *rapid.T) (Config, *Workload) {
 		requests = append(requests, r)
 	}
 	w.Requests = requests
+	if c.Autoscale != nil { // Autoscalers decide over seconds and minutes.
+		stretch := rapid.SampledFrom([]time.Duration{1, 20, 400}).Draw(t, "stretch")
+		for i := range slices.Backward(requests) {
+			requests[i].Arrival += requests[i/8*8].Arrival * stretch
+		}
+	}
+	if rapid.Bool().Draw(t, "operations") {
+		addTurns(w, requests, random)
+	}
 	return c, w
 }
 
 // withWholePrompts drops what that policy lacks.
 func withWholePrompts(c Config) Config {
 	c.Batching, c.PrefixCache, c.Speculation, c.Main.Ranks, c.Decode.Ranks = WholePrompt, false, Speculation{}, 0, 0
+	c.ByPriority, c.Main.Offload = false, Offload{}
 	c.MaxModelLen = min(c.MaxModelLen, int(c.LongestRequest()))
 	return c
 }
@@ -230,7 +241,7 @@ func TestJumpingEqualsSingleStepping(t *testing.T) {
 			t.Fatalf("%d preemptions, though every output is guaranteed", jumped.Preemptions)
 		}
 		for _, p := range stepped.replicas {
-			leaked := cmp.Or(p.requests, p.load, p.booked)
+			leaked := cmp.Or(p.requests, p.load, p.booked, p.prompts, p.uncached)
 			switch policy := p.policy.(type) {
 			case *continuous:
 				leaked = cmp.Or(leaked, policy.memory.blocks-policy.memory.free(0), policy.memory.all.promised, policy.decodes.short, policy.decodes.shortContext, policy.decodes.endSum)
@@ -249,7 +260,7 @@ func TestReferenceEnds(t *testing.T) {
 	sharedtest.Check(t, func(t *rapid.T) {
 		config, workload := scenario(t)
 		config = withWholePrompts(config)
-		config.Reference = true
+		config.Reference, config.Autoscale = true, nil
 		ended := map[int]bool{}
 		s, _ := New(config, workload, Observer{Ended: func(id int, _ Outcome) {
 			if ended[id] {
@@ -332,7 +343,7 @@ func TestRoutersFindTheCachedReplica(t *testing.T) {
 	workload := &Workload{BlockTokens: 64, Requests: List{
 		turn(1, arrives(0, 64, 5, 1)), turn(2, arrives(0, 64, 5, 2)), turn(2, arrives(time.Second, 128, 5, 2, 3)),
 	}}
-	for router, want := range map[Router]int32{RoundRobin: 0, LeastLoaded: 0, SessionAffine: 64, PrefixAware: 64} {
+	for router, want := range map[Router]int32{RoundRobin: 0, LeastLoaded: 0, SessionAffine: 64, PrefixAware: 64, LLMD: 64, Dynamo: 64} {
 		config := oneReplica()
 		config.Main.Replicas, config.Router, config.PrefixCache = 2, router, true
 		if result, _ := Run(t.Context(), config, workload); result.Outcomes[2].CachedTokens != want {

@@ -26,6 +26,8 @@ type Observer struct {
 	Token func(id int, at time.Duration)
 	// Steps is called for each run of identical steps.
 	Steps func(Steps)
+	// Scaled is called at time 0 and at each change, if the cluster autoscales.
+	Scaled func(Scale)
 }
 
 // Steps is a run of consecutive steps with the same batch on one replica.
@@ -50,6 +52,8 @@ type Simulation struct {
 
 	replicas []*replica
 	router   router
+	// scaler is nil for a cluster of fixed size.
+	scaler *scaler
 	// stepEnds holds the time at which each replica next needs attention.
 	stepEnds tournament
 	// offers holds the prefills that have ended at this instant, for another replica to decode.
@@ -67,6 +71,9 @@ type Simulation struct {
 	totals    Totals
 	// sent counts the workload's requests; peakQueue is the longest queue at the marks before the last.
 	sent, peakQueue int
+	// accepted and ended count requests. residence sums the times at which they left the cluster, less those at which they entered.
+	accepted, ended int64
+	residence       time.Duration
 }
 
 // New starts a simulation at time 0.
@@ -74,11 +81,22 @@ func New(c Config, w *Workload, o Observer) (*Simulation, error) {
 	if err := c.Check(); err != nil {
 		return nil, err
 	}
-	s := &Simulation{config: c, observer: o, clients: newClients(w), yield: newYield(c.Speculation)}
-	s.addReplicas(c.Main)
-	s.addReplicas(c.Decode)
+	s := &Simulation{config: c, observer: o, clients: newClients(w, c.PrefixCache && w.BlockTokens > 0), yield: newYield(c.Speculation)}
+	if c.Autoscale != nil {
+		s.addPool(c.Main, c.Autoscale.Max, false)
+	} else {
+		s.addPool(c.Main, c.Main.Replicas, false)
+		s.addPool(c.Decode, c.Decode.Replicas, true)
+	}
 	s.stepEnds = newTournament(len(s.replicas))
-	s.router = newRouter(c.Router, s.replicas[:c.Main.Replicas], s.replicas[c.Main.Replicas:])
+	s.router = s.newRouter()
+	if c.Autoscale != nil {
+		s.scaler = newScaler(s)
+	} else {
+		for _, p := range s.replicas {
+			s.serve(p)
+		}
+	}
 	for busy := 0; busy < w.Concurrency && !s.clients.exhausted(); busy++ {
 		s.timers.add(0, timer{kind: sendRequest, id: s.clients.take()})
 	}
@@ -86,7 +104,28 @@ func New(c Config, w *Workload, o Observer) (*Simulation, error) {
 }
 
 // Totals describes the simulation so far.
-func (s *Simulation) Totals() Totals { return s.totals }
+func (s *Simulation) Totals() Totals {
+	t := s.totals
+	t.MeanReplicas, t.PeakReplicas = float64(s.config.Main.Replicas), s.config.Main.Replicas
+	if c := s.scaler; c != nil {
+		t.MeanReplicas, t.PeakReplicas = c.meanReplicas(max(t.Span, c.scale.At)), c.peak
+	}
+	return t
+}
+
+// matchesBlocks reports whether prompts can find each other's blocks.
+func (s *Simulation) matchesBlocks() bool { return s.config.PrefixCache && s.clients.BlockTokens > 0 }
+
+// done reports whether every request of the workload has ended.
+func (s *Simulation) done() bool { return s.ended >= int64(s.clients.total) }
+
+// inFlight counts the requests in the cluster.
+func (s *Simulation) inFlight() int { return len(s.made) - len(s.spare) }
+
+// residenceSoFar integrates inFlight over time. It may wrap around, which leaves differences right.
+func (s *Simulation) residenceSoFar() time.Duration {
+	return s.residence + time.Duration(s.inFlight())*s.now
+}
 
 // Unfinished yields each request that was sent and has not ended, with the earliest times that it can still have.
 func (s *Simulation) Unfinished(yield func(id int, best Outcome) bool) {
@@ -152,6 +191,10 @@ func (s *Simulation) fire(t timer) {
 		s.retryTransfer(t.request)
 	case endTransfer:
 		s.moveToTarget(t.request)
+	case decideScale:
+		s.scaler.decide()
+	case endStartup:
+		s.scaler.endStartup()
 	}
 }
 
@@ -174,110 +217,8 @@ func (s *Simulation) waiting() (requests int) {
 	for _, r := range s.replicas {
 		requests += r.policy.backlog() + r.inbound.len()
 	}
+	if s.scaler != nil {
+		requests += s.scaler.held.len()
+	}
 	return requests
-}
-
-// Ticket identifies a request, to an Observer by its ID and to Cancel.
-type Ticket struct {
-	ID       int
-	request  *request
-	deadline time.Duration
-}
-
-// Submit sends a request at the time that the simulation has been advanced to, whatever its Arrival.
-// If it is rejected, the observer hears so before Submit returns.
-func (s *Simulation) Submit(r Request) Ticket {
-	s.submitted++
-	return s.accept(s.clients.total+s.submitted-1, &r)
-}
-
-func (s *Simulation) accept(id int, from *Request) Ticket {
-	input, output := int64(from.InputTokens), int64(from.OutputTokens)
-	if input < 1 || output < 1 || input+output > int64(s.config.MaxModelLen) {
-		s.report(id, Outcome{Due: s.now, End: s.now, Status: Rejected})
-		return Ticket{ID: id}
-	}
-	r := s.newRequest()
-	r.id, r.due, r.input, r.output, r.session = id, s.now, input, output, from.Session
-	r.overhead = s.config.Main.Timing.Overhead(input)
-	if size := int64(s.clients.BlockTokens); size > 0 && s.config.PrefixCache {
-		r.blocks = from.Blocks[:min(int64(len(from.Blocks)), (input+size-1)/size)]
-	}
-	ticket := Ticket{ID: id, request: r, deadline: s.now + s.clients.Timeout}
-	if s.clients.Timeout > 0 {
-		s.deadlines.push(ticket)
-	}
-	source, target := s.router.route(r)
-	if output == 1 && !s.config.pulls() {
-		target = source
-	}
-	r.assign(source, target)
-	r.source.submit(r)
-	return ticket
-}
-
-func (s *Simulation) newRequest() (r *request) {
-	if n := len(s.spare); n > 0 {
-		r, s.spare = s.spare[n-1], s.spare[:n-1]
-		*r = request{}
-		return r
-	}
-	if len(s.unused) == 0 {
-		s.unused = make([]request, min(len(s.made)+8, 512))
-	}
-	r, s.unused = &s.unused[0], s.unused[1:]
-	s.made = append(s.made, r)
-	return r
-}
-
-// Cancel abandons a request now, as a client that times out does. It does nothing to one that has ended.
-func (s *Simulation) Cancel(t Ticket) {
-	r := t.request
-	if r == nil || r.id != t.ID || r.ended {
-		return
-	}
-	s.end(r, TimedOut, s.now)
-	if r.holder != nil {
-		r.holder.cancel(r)
-	}
-}
-
-// emit records that a request has produced a token.
-func (s *Simulation) emit(r *request) {
-	if r.firstToken == 0 {
-		r.firstToken = s.now + r.overhead
-	}
-	if s.observer.Token != nil && !r.ended {
-		s.observer.Token(r.id, s.now+r.overhead)
-	}
-}
-
-// retire takes a request that is complete, or was cancelled, out of the cluster.
-func (s *Simulation) retire(r *request) {
-	r.unassign()
-	switch end, patience := s.now+r.overhead, s.clients.Timeout; {
-	case r.ended:
-	case patience > 0 && end > r.due+patience:
-		s.end(r, TimedOut, r.due+patience)
-	default:
-		s.end(r, OK, end)
-	}
-	s.spare = append(s.spare, r)
-}
-
-func (s *Simulation) end(r *request, status Status, at time.Duration) {
-	r.ended = true
-	s.report(r.id, Outcome{
-		Due: r.due, FirstToken: r.firstToken, End: at, CachedTokens: r.cached,
-		PrefillReplica: r.prefillReplica, DecodeReplica: r.target.index, Status: status,
-	})
-}
-
-func (s *Simulation) report(id int, o Outcome) {
-	if s.observer.Ended != nil {
-		s.observer.Ended(id, o)
-	}
-	if next, due, ok := s.clients.after(id, o.End); ok {
-		s.timers.add(due, timer{kind: sendRequest, id: next})
-	}
 }

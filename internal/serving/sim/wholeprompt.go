@@ -60,8 +60,31 @@ type wholePrompt struct {
 
 	next selection
 
-	// reference is nil unless SplitwiseSim's faults are being copied.
-	reference *referenceQueues
+	// maxStarted bounds started.
+	maxStarted int
+	rules      jobRules
+}
+
+// jobRules is where SplitwiseSim's faults, in reference.go, depart from wholePrompt's own rules.
+type jobRules interface {
+	// lengthBeforeDecode is the length that a request has memory for on its decode replica until its decode starts.
+	lengthBeforeDecode(r *request) int64
+	// decodesNext reports whether a request whose prompt has just ended stays in the batch.
+	decodesNext(r *request) bool
+	// displaced hears of a decode that has been suspended.
+	displaced(r *request)
+	// leaveLine hears of a request whose next job starts, or is dropped.
+	leaveLine(r *request)
+}
+
+func (*wholePrompt) lengthBeforeDecode(r *request) int64 { return r.input + r.output }
+func (*wholePrompt) decodesNext(*request) bool           { return true }
+func (*wholePrompt) displaced(*request)                  {}
+
+func (w *wholePrompt) leaveLine(r *request) {
+	if r.decoding {
+		w.received.remove(r)
+	}
 }
 
 // member is a job in the batch. A run of steps changes no member, so it costs the same for any batch size.
@@ -79,20 +102,19 @@ type selection struct {
 	newcomers   int
 }
 
-func newWholePrompt(r *replica) policy {
+func newWholePrompt(r *replica) *wholePrompt {
 	config := &r.sim.config
-	w := &wholePrompt{replica: r, maxJobs: config.MaxNumSeqs, maxWidth: int64(config.MaxNumBatchedTokens)}
-	if config.Reference {
-		w.reference = &referenceQueues{wholePrompt: w}
-		return w.reference
-	}
+	w := &wholePrompt{replica: r, maxJobs: config.MaxNumSeqs, maxStarted: config.MaxNumSeqs, maxWidth: int64(config.MaxNumBatchedTokens)}
+	w.rules = w
 	return w
 }
 
 func (w *wholePrompt) waiting() int { return w.prompts.len() + w.suspended.len() + w.received.len() }
 func (w *wholePrompt) backlog() int { return w.prompts.len() + w.received.len() }
 
-func (w *wholePrompt) cachedTokens(*request) int64 { return 0 }
+func (*wholePrompt) reuse(*request) reuse { return reuse{} }
+func (*wholePrompt) sharedTokens() int64  { return 0 }
+func (w *wholePrompt) usage() float64     { return float64(w.used) / float64(w.capacity) }
 
 // admit takes a request in, and reports whether it came with its KV cache.
 func (w *wholePrompt) admit(r *request) (received bool) {
@@ -123,10 +145,13 @@ func (w *wholePrompt) reconsider() {
 
 // claim is the memory that a request takes when its next job starts.
 func (w *wholePrompt) claim(r *request) int64 {
-	if !r.decoding && (r.handsOff() || w.reference != nil) {
+	switch {
+	case r.decoding:
+		return w.tokensFor(r.input+r.output) - r.claimed
+	case r.handsOff():
 		return w.tokensFor(r.input + 1)
 	}
-	return w.tokensFor(r.input+r.output) - r.claimed
+	return w.tokensFor(w.rules.lengthBeforeDecode(r))
 }
 
 // tokensFor is the memory of a request of that length.
@@ -137,10 +162,7 @@ func (w *wholePrompt) tokensFor(length int64) int64 {
 
 // transferClaim is the memory that a request takes before its KV cache is sent here.
 func (w *wholePrompt) transferClaim(r *request) int64 {
-	if w.reference != nil {
-		return w.tokensFor(r.input + 1)
-	}
-	return w.tokensFor(r.input + r.output)
+	return w.tokensFor(w.rules.lengthBeforeDecode(r))
 }
 
 func (w *wholePrompt) complete(steps int64) {
@@ -184,9 +206,7 @@ func (w *wholePrompt) finishJob(m member) (stays bool) {
 		w.sim.retire(r)
 	case r.handsOff():
 		w.sim.handOff(r)
-	case w.reference != nil:
-		w.reference.lineUp(r) // Its decode is a separate job.
-	default:
+	case w.rules.decodesNext(r):
 		return true
 	}
 	w.started--
@@ -243,7 +263,7 @@ func (w *wholePrompt) pick(r *request) (fits bool) {
 	next := &w.next
 	if r.place == inLine {
 		need := w.claim(r)
-		if w.used+next.need+need > w.capacity || w.reference == nil && w.started+next.newcomers == w.maxJobs {
+		if w.used+next.need+need > w.capacity || w.started+next.newcomers == w.maxStarted {
 			return false
 		}
 		next.need += need
@@ -281,7 +301,7 @@ func (w *wholePrompt) runBatch() {
 	switch {
 	case batch.Prefills > 0:
 		batch.Decodes, batch.DecodeContext, batch.CappedDecodeContext = load.sequences, load.context, load.capped(batch.KeyLimit)
-		w.startPrefill(&batch)
+		w.startPrefill(&batch, 0)
 	case load.sequences > 0:
 		w.startDecodes(&load, &progress{}, steps)
 	}
@@ -312,9 +332,7 @@ func (w *wholePrompt) suspend(m member) {
 	w.stopDecoding(m)
 	m.place = suspended
 	w.suspended.push(m.request)
-	if w.reference != nil {
-		w.reference.wait(job{m.request, true})
-	}
+	w.rules.displaced(m.request)
 }
 
 func (w *wholePrompt) join(r *request) {
@@ -338,11 +356,7 @@ func (w *wholePrompt) dequeue(r *request) {
 	if !r.decoding {
 		w.prompts.remove(r)
 	}
-	if w.reference != nil {
-		w.reference.unstarted.remove(r)
-	} else if r.decoding {
-		w.received.remove(r)
-	}
+	w.rules.leaveLine(r)
 }
 
 func (w *wholePrompt) drop(r *request) {

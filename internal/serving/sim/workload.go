@@ -40,9 +40,15 @@ type Workload struct {
 	Concurrency int
 	// Timeout, if above 0, is how long a client waits before it abandons a request.
 	Timeout time.Duration
-	// ChainTurns holds each turn of a session until ThinkTime after the one before has ended.
+	// ChainTurns holds each turn of a session until its think time after the one before has ended.
 	ChainTurns bool
-	ThinkTime  time.Duration
+
+	// These have an entry for each request, or are nil if all would be 0.
+	ThinkTimes []time.Duration
+	// Priorities are from 0, which is the most urgent.
+	Priorities []int32
+	// CachedTokens is how much of each prompt a log says was cached. It stands in for Blocks where a request has none.
+	CachedTokens []int32
 }
 
 // Status is how a request ended.
@@ -68,15 +74,24 @@ type Outcome struct {
 	// CachedTokens is how much of the prompt was found in the prefix cache.
 	CachedTokens int32
 	// The replicas that ran it, numbered from 0 through the main pool and then the decode pool.
+	// They are Unplaced if it was rejected, or timed out before any replica was serving.
 	PrefillReplica, DecodeReplica int32
 	Status                        Status
 }
+
+// Unplaced stands for no replica.
+const Unplaced = -1
 
 // Totals describe a simulation as a whole.
 type Totals struct {
 	Preemptions int64
 	// Backlog is the number of waiting requests at the last arrival if the queue was still growing then, else 0.
 	Backlog int
+	// Span runs to the end of the latest request.
+	Span time.Duration
+	// MeanReplicas and PeakReplicas count those of the main pool that were paid for during the Span.
+	MeanReplicas float64
+	PeakReplicas int
 }
 
 // Result is a finished simulation.
