@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,7 +34,7 @@ The config's flags are the columns of a configs table, with the same defaults (s
 	flags.SortFlags = false
 	host := flags.String("host", "127.0.0.1", "`address` to listen on; the server asks for no key")
 	port := flags.Uint16("port", 8000, "`port` to listen on; 0 picks a free one")
-	settings := fleet.Settings()
+	settings := slices.DeleteFunc(slices.Clone(fleet.Settings()), func(s fleet.Setting) bool { return s.Role > fleet.Serving })
 	values := make([]*string, len(settings))
 	for i, setting := range settings {
 		fallback := map[string]string{"model": "llama-3.1-8b", "gpu": "h100"}[setting.Column]

@@ -25,7 +25,7 @@ func Arguments(row table.Record, decode bool) [][]string {
 			v = row.Get(strings.TrimPrefix(s.Column, decodePrefix))
 		}
 		switch {
-		case v.String() == "" || v.Str == "none":
+		case v.String() == "" || v.Str == "none" || s.Column == "kv_offload_gib" && v.Number() == 0:
 		case s.Column == "quantization" && unparsed == nil && !c.quantizesAtStart(): // vLLM refuses any method but the checkpoint's own.
 		case s.Column == "speculative_method":
 			arguments = append(arguments, []string{"--" + s.flag, speculativeConfig(v.Str, row.Get("speculative_tokens"))})

@@ -50,6 +50,36 @@ type Candidate struct {
 	// KVBlocks and TransferGBps are 0 unless they replace what the hardware implies.
 	KVBlocks     int
 	TransferGBps float64
+	// OffloadGiB is the CPU tier of a replica's prefix cache. OffloadGBps is 0 unless it replaces the GPU's own.
+	OffloadGiB, OffloadGBps float64
+	Scheduling              Scheduling
+
+	// SpareReplicas are in each pool, beyond its Replicas.
+	SpareReplicas int
+	Autoscale     Autoscale
+}
+
+// Scheduling is the order in which waiting requests start.
+type Scheduling string
+
+// The orders, and their column.
+const (
+	FCFS       Scheduling = "fcfs"
+	ByPriority Scheduling = "priority"
+
+	SchedulingColumn = "scheduling_policy"
+)
+
+// Paid lists its pools at the most replicas that they are paid for: with their spares, and at the top of any autoscaling.
+func (c *Candidate) Paid() []Pool {
+	pools := c.Pools()
+	if c.Autoscale.Max > 0 {
+		pools[0].Replicas = c.Autoscale.Max
+	}
+	for i := range pools {
+		pools[i].Replicas += c.SpareReplicas
+	}
+	return pools
 }
 
 // Split reports whether prefill and decode have separate pools.
@@ -139,14 +169,14 @@ func (c *Candidate) Chosen() map[string]string {
 	return chosen
 }
 
-// describe names a candidate by its hardware, and by those of its Serving settings that are among the columns.
+// describe names a candidate by its hardware, and by those of its other settings that are among the columns.
 func (c *Candidate) describe(columns []string) string {
 	words := []string{c.Model.Name, c.Main.describe()}
 	if c.Split() {
 		words = append(words, "+", c.Decode.describe())
 	}
 	for i := range settings() {
-		if s := &settings()[i]; s.Role == Serving && slices.Contains(columns, s.Column) && s.hasValue(c) {
+		if s := &settings()[i]; s.Role >= Serving && slices.Contains(columns, s.Column) && s.hasValue(c) {
 			words = append(words, s.word+s.get(s.scope(c)).String())
 		}
 	}

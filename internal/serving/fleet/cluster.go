@@ -82,7 +82,12 @@ func (c *Candidate) Cluster(timer Timer) (Cluster, error) {
 	if c.Batching == sim.WholePrompt && c.Engine != catalog.VLLM {
 		return Cluster{}, fmt.Errorf("whole_prompt batching replaces the engine's own, so it cannot go with engine %s", c.Engine)
 	}
+	autoscale, err := c.autoscaler()
+	if err != nil {
+		return Cluster{}, err
+	}
 	cluster := Cluster{Config: c.untimed()}
+	cluster.Autoscale, cluster.ByPriority, cluster.Main.Offload = autoscale, c.Scheduling == ByPriority, c.offload()
 	pools := [...]*sim.Pool{&cluster.Main, &cluster.Decode}
 	for i, p := range c.Pools() {
 		if err := c.timePool(p, timer, pools[i], &cluster); err != nil {
@@ -105,6 +110,33 @@ func (c *Candidate) Cluster(timer Timer) (Cluster, error) {
 // quantizesAtStart reports whether the engine can make the weights' format from the checkpoint's as it loads them.
 func (c *Candidate) quantizesAtStart() bool {
 	return c.Quantization == catalog.FP8 && c.Model.quantization == catalog.None
+}
+
+// offload is the CPU tier of the main pool. Each GPU brings back its own part of a token.
+func (c *Candidate) offload() sim.Offload {
+	if c.OffloadGiB == 0 {
+		return sim.Offload{}
+	}
+	memory := c.Memory(c.Main)
+	if memory.KVTokens == 0 {
+		return sim.Offload{}
+	}
+	tokenBytes := memory.CacheBytes / float64(memory.KVTokens)
+	return sim.Offload{
+		Tokens:   int64(c.OffloadGiB * catalog.GiB / (tokenBytes * float64(c.Main.TP*c.Main.PP))),
+		PerToken: timing.Seconds(tokenBytes / (cmp.Or(c.OffloadGBps, pcieGBps(c.Main.GPU.Generation)) * 1e9)),
+	}
+}
+
+// pcieGBps is about four fifths of the 16 lanes that a GPU of that generation has.
+func pcieGBps(g catalog.Generation) float64 {
+	switch g {
+	case catalog.Turing:
+		return 12
+	case catalog.Ampere, catalog.Ada, "":
+		return 25
+	}
+	return 50
 }
 
 // transferGBps is the bandwidth between the GPUs that hold one request in each pool.

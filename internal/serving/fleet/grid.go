@@ -20,6 +20,8 @@ const MaxCandidates = 200_000
 type Axis struct {
 	values         []table.Value
 	from, to, step int64
+	// cells replaces those for autoscale, each of whose values fills several columns.
+	cells []table.Record
 	// Listed says that it was written as a list.
 	Listed bool
 }
@@ -43,7 +45,7 @@ func (a *Axis) UnmarshalJSON(data []byte) error {
 // Len is the number of values; 0 for a range that runs backwards.
 func (a Axis) Len() int {
 	if a.step == 0 {
-		return len(a.values)
+		return len(a.values) + len(a.cells)
 	}
 	return int(max(0, (a.to-a.from+a.step)/a.step))
 }
@@ -73,16 +75,23 @@ func (g *Grid) UnmarshalJSON(data []byte) error {
 	}
 	g.Axes = map[string]Axis{}
 	for name, field := range fields {
-		var axis Axis
 		if name == "labels" {
 			if err := json.Unmarshal(field, &g.Labels); err != nil {
 				return err
 			}
-		} else if err := json.Unmarshal(field, &axis); err != nil {
-			return err
-		} else {
-			g.Axes[name] = axis
+			continue
 		}
+		var axis Axis
+		var err error
+		if name == AutoscaleColumn {
+			axis, err = readAutoscaleAxis(field)
+		} else {
+			err = json.Unmarshal(field, &axis)
+		}
+		if err != nil {
+			return err
+		}
+		g.Axes[name] = axis
 	}
 	return nil
 }
@@ -113,7 +122,7 @@ func (g Grid) Size() float64 {
 
 // nesting lists the columns of a grid from the one that varies fastest, so that a family's rows are neighbours.
 var nesting = sync.OnceValue(func() []string {
-	others := Columns(Hardware, Serving)
+	others := Columns(Hardware, Serving, Reserve, Scaling)
 	slices.Reverse(others)
 	return slices.Concat(Columns(PoolSize), others, []string{NameColumn})
 })
@@ -122,10 +131,16 @@ var nesting = sync.OnceValue(func() []string {
 func (g Grid) combination(i int) table.Record {
 	row := make(table.Record, 0, len(g.Axes))
 	for _, column := range nesting() {
-		if axis, ok := g.Axes[column]; ok {
-			row = append(row, table.Cell{Name: column, Value: axis.At(i % axis.Len())})
-			i /= axis.Len()
+		axis, given := g.Axes[column]
+		if !given {
+			continue
 		}
+		if axis.cells != nil {
+			row = append(row, axis.cells[i%axis.Len()]...)
+		} else {
+			row = append(row, table.Cell{Name: column, Value: axis.At(i % axis.Len())})
+		}
+		i /= axis.Len()
 	}
 	return row
 }
@@ -152,7 +167,7 @@ func (g *Grid) candidate(p *Parser, i int, labels table.Record) (Candidate, erro
 
 // variedSettings lists those that some grid gives. Every row shows them, so that a default can be compared with the rest.
 func variedSettings(grids []Grid) []string {
-	return slices.DeleteFunc(Columns(Hardware, Serving), func(column string) bool {
+	return slices.DeleteFunc(Columns(Hardware, Serving, Reserve, Scaling), func(column string) bool {
 		return !slices.ContainsFunc(grids, func(g Grid) bool { return g.Axes[column].Len() > 0 })
 	})
 }

@@ -76,6 +76,9 @@ func (p *Parser) Parse(row table.Record) (Candidate, error) {
 	case c.speculates() && c.Speculation.Yield == 0:
 		return Candidate{}, fmt.Errorf("speculative_method %s needs acceptance_length, which depends on your text: near 1 for chat, and up to 3 for edits", c.SpeculativeMethod)
 	}
+	if err := c.checkAutoscale(); err != nil {
+		return Candidate{}, err
+	}
 	c.Name = row.Get(NameColumn).String()
 	if c.Name == "" {
 		c.Name = c.describe(given)

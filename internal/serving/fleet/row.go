@@ -92,7 +92,7 @@ func (c *Candidate) Cost() float64 {
 // total is rounded, so that fleets of equal cost tie however their sums were grouped.
 func (c *Candidate) total(perGPU func(Pool) float64) float64 {
 	sum := 0.0
-	for _, pool := range c.Pools() {
+	for _, pool := range c.Paid() {
 		sum += float64(perGPU(pool) * float64(pool.GPUs()))
 	}
 	return math.Round(sum*1e9) / 1e9
@@ -108,8 +108,12 @@ func (c *Candidate) record(shown []string) table.Record {
 			row = append(row, table.Cell{Name: name, Value: v})
 		}
 	}
-	add(ServersColumn, table.IntValue(c.Main.Replicas+c.Decode.Replicas))
-	add(GPUsColumn, table.IntValue(c.Main.GPUs()+c.Decode.GPUs()))
+	servers, gpus := 0, 0
+	for _, pool := range c.Paid() {
+		servers, gpus = servers+pool.Replicas, gpus+pool.GPUs()
+	}
+	add(ServersColumn, table.IntValue(servers))
+	add(GPUsColumn, table.IntValue(gpus))
 	cost := table.NullOf(table.Float)
 	if c.PriceSource() != "" {
 		cost = table.FloatValue(c.Cost())

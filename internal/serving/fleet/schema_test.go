@@ -38,12 +38,34 @@ func schemaOf(s fleet.Setting) string {
 	return `"type": ["string", "array"], "minLength": 1, "items": {"type": "string", "minLength": 1}, "minItems": 1`
 }
 
+func scalingSchemaOf(s fleet.Setting) string {
+	const auto = `"if": {"type": "string"}, "then": {"enum": ["auto"]}, `
+	switch {
+	case s.Key == "schedule":
+		return auto + `"type": ["array", "string"], "minItems": 1, "maxItems": 10000, "items": {"type": "object", "required": ["from_s", "replicas"], "additionalProperties": false, ` +
+			`"properties": {"from_s": {"type": "number", "minimum": 0, "maximum": 31622400}, "replicas": {"type": "integer", "minimum": 0, "maximum": 100000}}}`
+	case s.Searchable:
+		return auto + strings.Replace(schemaOf(s), `"array"`, `"array", "string"`, 1)
+	}
+	return schemaOf(s)
+}
+
 // TestGeneratedSchemaIsCurrent rewrites schemas/settings.json if UPDATE is set.
 func TestGeneratedSchemaIsCurrent(t *testing.T) {
 	lines := []string{`"config": {"description": "The name of a single candidate. By default it is made from the labels and settings.", "type": "string", "minLength": 1}`}
+	var scaling []string
 	for _, s := range fleet.Settings() {
-		lines = append(lines, fmt.Sprintf(`%q: {"description": %s, %s}`, s.Column, quoted(s.Doc), schemaOf(s)))
+		switch {
+		case s.Role != fleet.Scaling:
+			lines = append(lines, fmt.Sprintf(`%q: {"description": %s, %s}`, s.Column, quoted(s.Doc), schemaOf(s)))
+		case s.Key != "":
+			scaling = append(scaling, fmt.Sprintf(`%q: {"description": %s, %s}`, s.Key, quoted(s.Doc), scalingSchemaOf(s)))
+		}
 	}
+	lines = append(lines, fmt.Sprintf(`"autoscale": {"description": %s, "type": ["object", "string", "array"], %s, "minItems": 1, "items": {"type": ["object", "string"], %[2]s}}`,
+		quoted("Lets the number of replicas follow the load; `replicas` is then the number at the start. It is a mapping of the keys below, a policy alone, or a list of those. "+
+			"`simulate` searches for the cheapest values of the keys that are `auto`."),
+		`"if": {"type": "string"}, "then": {"enum": ["hpa", "knative", "schedule", "none"]}, "additionalProperties": false, "properties": {`+strings.Join(scaling, ", ")+"}"))
 	lines = append(lines, `"labels": {"description": "Columns of your own, such as `+"`{system: split}`"+`. Their values start the name.", `+
 		`"type": "object", "additionalProperties": {"type": ["string", "number", "boolean"]}}`)
 	want := fmt.Appendf(nil, `{

@@ -20,17 +20,24 @@ const (
 	PoolSize
 	// Serving is how the engine runs, and how requests reach it.
 	Serving
+	// Reserve is what is paid for and not counted on.
+	Reserve
+	// Scaling settings are the keys of a spec's autoscale.
+	Scaling
 )
 
 // Setting is a column of the configs table that a spec may give.
 type Setting struct {
 	Column string
 	Role   Role
+	// Key names a Scaling setting within autoscale. One without it cannot be given. Searchable ones also take auto.
+	Key        string
+	Searchable bool
 	// Doc describes it in the schema and in the flags of serve.
 	Doc string
 	binding
 
-	// word introduces the value of a Serving setting in a config's name.
+	// word introduces the value of a setting that is no part of the hardware in a config's name.
 	word string
 	// flag is vLLM's name for it, without the dashes.
 	flag string
@@ -80,7 +87,7 @@ var settings = sync.OnceValue(func() []Setting {
 		Column: "power_cap", binding: number(func(s scope) *float64 { return &s.pool.PowerCap }, 0.5, 1, fixed(1.0)),
 		Doc: "The share of its rated power that each GPU may draw. It slows prefill. 1 if left out.",
 	}
-	return []Setting{
+	return append([]Setting{
 		{
 			Column: "model", always: true, binding: modelBinding(),
 			Doc: "A model that `runner models` lists, a HuggingFace id that is built in or in the local HuggingFace cache, or the path of a config.json (under any name) or of its folder. Required.",
@@ -173,6 +180,21 @@ var settings = sync.OnceValue(func() []Setting {
 			Doc:     "Reuse the KV blocks of prompts whose `blocks` begin alike. If left out, on, except with whole_prompt batching, and for a recurrent model outside sglang.",
 		},
 		{
+			Column: "kv_offload_gib", Role: Serving, word: "offload=", flag: "kv-offloading-size",
+			binding: number(func(s scope) *float64 { return &s.OffloadGiB }, 0, 1e6, fixed(0.0)),
+			Doc:     "CPU memory behind each replica's prefix cache, from which a prompt is brought back instead of being computed again. None if left out.",
+		},
+		{
+			Column: "kv_offload_gb_per_s", Role: Serving, word: "pcie=",
+			binding: number(func(s scope) *float64 { return &s.OffloadGBps }, 0.001, 1e9, fixed(0.0)),
+			Doc:     "The bandwidth from that memory to each GPU. If left out, 50 for GPUs with PCIe 5, 25 with PCIe 4, and 12 with PCIe 3.",
+		},
+		{
+			Column: SchedulingColumn, Role: Serving, word: "order=", flag: "scheduling-policy",
+			binding: choice(func(s scope) *Scheduling { return &s.Scheduling }, []Scheduling{FCFS, ByPriority}, fixed(FCFS)),
+			Doc:     "The order in which vLLM starts requests: fcfs, or priority for the lowest value of the trace's priority column first. If left out, `simulate` takes priority where that column varies.",
+		},
+		{
 			Column: "async_scheduling", Role: Serving, word: "async=", flag: "async-scheduling",
 			binding: boolean(func(s scope) *bool { return &s.AsyncScheduling }, defaultAsync),
 			Doc:     "Choose each batch while the one before runs, as vLLM does from 0.14. If left out, on, except with ngram drafts.",
@@ -192,7 +214,12 @@ var settings = sync.OnceValue(func() []Setting {
 			binding: number(func(s scope) *float64 { return &s.TransferGBps }, 0.001, 1e9, fixed(0.0)),
 			Doc:     "The bandwidth from a prefill replica to a decode replica. If left out, the network of the GPUs that hold the request on the slower side, or with whole_prompt batching 25 for each.",
 		},
-	}
+		{
+			Column: "spare_replicas", Role: Reserve, word: "spare=",
+			binding: whole(func(s scope) *int { return &s.SpareReplicas }, 0, sim.MaxReplicas, fixed(0)),
+			Doc:     "Replicas of each pool beyond its size, which are paid for but not counted on: the SLO must hold with that many down. 0 if left out.",
+		},
+	}, autoscaleSettings()...)
 })
 
 // decodePrefix starts the columns of the decode pool.
