@@ -23,7 +23,7 @@ func (s *generateStage) Plan(p *pipeline.Planner) {
 	s.seed = p.Seed()
 	distributions := map[string]*workload.Distribution{workload.InputTokens: s.InputTokens, workload.OutputTokens: s.OutputTokens}
 	if s.Sessions != nil {
-		distributions["sessions/turns"], distributions["sessions/think_time_s"] = &s.Sessions.Turns, &s.Sessions.ThinkTimeS
+		distributions["sessions/turns"], distributions["sessions/think_time_s"] = &s.Sessions.Turns, &s.Sessions.ThinkTimeS.Distribution
 	}
 	for option, d := range distributions {
 		if err := d.Check(); err != nil {

@@ -24,6 +24,7 @@ func (s *replayStage) Plan(p *pipeline.Planner) {
 	p.Input("prediction", ResultsShape)
 	planRateSearch(p, s.Search != "", s.RateSearch, s.SLO)
 	s.planServer(p)
+	planTurns(p, s.Turns, s.ThinkTimeS)
 	for _, misuse := range []struct {
 		option string
 		is     bool
@@ -33,7 +34,6 @@ func (s *replayStage) Plan(p *pipeline.Planner) {
 		{"search", s.Concurrency > 0, "a closed loop has no rate to vary: drop concurrency, or give it a matrix"},
 		{"slo/window_s", s.Concurrency > 0, "a closed loop has no arrival times to divide into windows"},
 		{"max_in_flight", s.Concurrency > 0, "concurrency already limits the requests in flight"},
-		{"think_time_s", s.Turns != "chained", "this has no effect without `turns: chained`"},
 		{"stop", s.Stop == "converged" && !s.SLO.Given(), "stopping early needs an slo"},
 		{"stop", s.Stop == "converged" && s.Concurrency > 0, "a closed loop has no arrivals to converge"},
 	} {

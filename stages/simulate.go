@@ -11,6 +11,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -34,14 +35,13 @@ func (s *simulateStage) Plan(p *pipeline.Planner) {
 	}
 	s.planTiming(p)
 	s.planSearch(p)
-	if p.Written("think_time_s") && s.Turns != "chained" {
-		p.Errorf("think_time_s", "this has no effect without `turns: chained`")
-	}
+	planTurns(p, s.Turns, s.ThinkTimeS)
 
 	p.Output(pipeline.Main, pipeline.Layout{Shape: ResultsShape})
 	if s.Search != predict.Exhaustive {
 		p.Output("probes", pipeline.Layout{Shape: ResultsShape})
 	}
+	p.Output("scaling", pipeline.Layout{})
 	if s.SLO.Grouped() {
 		p.Output("groups", pipeline.Layout{})
 	}
@@ -50,6 +50,17 @@ func (s *simulateStage) Plan(p *pipeline.Planner) {
 	}
 	if s.Iterations {
 		p.Output("iterations", pipeline.Layout{})
+	}
+}
+
+func planTurns(p *pipeline.Planner, turns workload.Turns, thinkTime *workload.Pause) {
+	if thinkTime == nil {
+		return
+	}
+	if turns == workload.FixedTurns {
+		p.Errorf("think_time_s", "this has no effect with `turns: fixed`")
+	} else if err := thinkTime.Check(); err != nil {
+		p.Errorf("think_time_s", "%v", err)
 	}
 }
 
@@ -157,7 +168,7 @@ func (s *simulateStage) Run(ctx context.Context, env *pipeline.Env) error {
 		env.Warnf("%s", warning)
 	}
 	details, err := sweep.Details(ctx, s.Kept)
-	for port, t := range map[string]*table.Table{"requests": details.Requests, "iterations": details.Iterations, "groups": details.Groups} {
+	for port, t := range map[string]*table.Table{"requests": details.Requests, "iterations": details.Iterations, "groups": details.Groups, "scaling": details.Scaling} {
 		if t != nil {
 			env.SetTable(port, t)
 		}

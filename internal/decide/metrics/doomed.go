@@ -16,14 +16,17 @@ import (
 // see [Outcomes.InFlight]. Whatever follows, [Judge.Apply] would find a miss.
 func (j *Judge) Doomed(trace *table.Table, o *Outcomes, started int) (string, error) {
 	if j.request != nil {
-		missed, err := j.Missed(trace, o, started)
+		missed, err := j.sureMisses(trace, o, started)
 		if err != nil {
 			return "", err
 		}
-		if allowed := Allowance(o.Len(), j.slo.Attainment); missed > allowed {
+		if allowed := Allowance(o.Len(), j.slo.Attainment); count(missed) > allowed {
 			causes, err := j.causes(trace, o, started, true)
 			return fmt.Sprintf("attainment %g is out of reach: %s among the first %d requests, and only %d of all %d may miss",
 				j.slo.Attainment, causes, started, allowed, o.Len()), err
+		}
+		if reason := j.doomedWindow(trace, o, missed); reason != "" {
+			return reason, nil
 		}
 	}
 	if j.summary == nil {
@@ -48,23 +51,28 @@ func (j *Judge) Doomed(trace *table.Table, o *Outcomes, started int) (string, er
 // Missed counts the requests among the first started that are sure to miss:
 // those that ended badly or late, and those in flight that are already overdue.
 func (j *Judge) Missed(trace *table.Table, o *Outcomes, started int) (int, error) {
+	missed, err := j.sureMisses(trace, o, started)
+	return count(missed), err
+}
+
+func (j *Judge) sureMisses(trace *table.Table, o *Outcomes, started int) ([]bool, error) {
 	missed := make([]bool, started)
 	for i, status := range o.Status[:started] {
 		missed[i] = status != OK && status != Unfinished
 	}
 	if j.request == nil {
-		return count(missed), nil
+		return missed, nil
 	}
 	for k, c := range j.request.Clauses() {
 		inTime, err := o.test(c, trace, started)
 		if err != nil {
-			return 0, fmt.Errorf("slo.request: %w", err)
+			return nil, fmt.Errorf("slo.request: %w", err)
 		}
 		for i, ok := range inTime {
 			missed[i] = missed[i] || !ok && (j.request.lasting[k] || o.Status[i] == OK)
 		}
 	}
-	return count(missed), nil
+	return missed, nil
 }
 
 // bestCase returns the least that the failure figures, and the named percentiles,

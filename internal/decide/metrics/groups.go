@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
@@ -40,22 +39,23 @@ func (g grouping) keys(trace *table.Table) (*table.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	first := math.Floor(slices.Min(arrivals)/g.windowS + stubShare)
-	last := max(first, math.Floor(slices.Max(arrivals)/g.windowS-stubShare))
-	starts := make([]float64, len(arrivals))
+	starts, startOf := make([]float64, len(arrivals)), g.windowStarts(slices.Min(arrivals), slices.Max(arrivals))
 	for i, at := range arrivals {
-		starts[i] = g.windowS * min(max(math.Floor(at/g.windowS), first), last)
+		starts[i] = startOf(at)
 	}
 	return table.New(append(slices.Clip(keys.Columns()), table.NewFloats(WindowColumn, starts))...), nil
 }
 
 // CountGroups returns how many groups the SLO makes of a trace.
 func (s SLO) CountGroups(trace *table.Table) (int, error) {
-	keys, err := s.grouping().keys(trace)
-	if err != nil {
-		return 0, fmt.Errorf("slo.per and slo.window_s read the trace: %w", err)
+	n := len(s.grouping().windows(trace))
+	if n == 0 || len(s.Per) > 0 {
+		keys, err := s.grouping().keys(trace)
+		if err != nil {
+			return 0, fmt.Errorf("slo.per and slo.window_s read the trace: %w", err)
+		}
+		n = len(relational.GroupBy(keys).First)
 	}
-	n := len(relational.GroupBy(keys).First)
 	if n > MaxGroups {
 		return 0, fmt.Errorf("slo.per and slo.window_s make %d groups of the trace, and the limit is %d", n, MaxGroups)
 	}
@@ -72,31 +72,48 @@ type part struct {
 
 // parts judges each group of a run as if it were the whole. Their rows have figures if those are wanted or judged.
 func (j *Judge) parts(g grouping, whole results.Row, trace *table.Table, o *Outcomes, wantFigures bool) ([]part, error) {
-	trace = trace.Head(o.Len())
-	keys, err := g.keys(trace)
-	if err != nil {
-		return nil, err
-	}
 	read := []string{workload.InputTokens} // which gives a condition on latencies alone its rows
 	if j.request != nil {
 		read = append(read, j.request.Columns()...)
 	}
-	trace = trace.Only(read...)
-	members, starts := relational.GroupBy(keys).Members()
-	parts := make([]part, len(starts)-1)
-	for i := range parts {
-		rows := members[starts[i]:starts[i+1]]
-		p, outcomes := part{key: keys.Take(rows[:1]), row: whole}, o.take(rows)
+	var parts []part
+	err := g.each(trace.Head(o.Len()), read, o, func(key, requests *table.Table, outcomes *Outcomes) (err error) {
+		p := part{key: key, row: whole}
 		if wantFigures || j.ReadsFigures() {
 			p.row.Figures = outcomes.Figures()
 		}
-		p.Verdict, err = j.applyToAll(&p.row, trace.Take(rows), outcomes)
-		if err != nil {
-			return nil, err
+		p.Verdict, err = j.applyToAll(&p.row, requests, outcomes)
+		parts = append(parts, p)
+		return err
+	})
+	return parts, err
+}
+
+// each visits every group's key, the read columns of its requests, and their outcomes.
+func (g grouping) each(trace *table.Table, read []string, o *Outcomes, visit func(key, requests *table.Table, outcomes *Outcomes) error) error {
+	requests := trace.Only(read...)
+	if windows := g.windows(trace); windows != nil && len(g.per) == 0 {
+		var outcomes Outcomes
+		for _, w := range windows {
+			o.show(w, &outcomes)
+			if err := visit(w.key(), requests.Slice(w.from, w.to), &outcomes); err != nil {
+				return err
+			}
 		}
-		parts[i] = p
+		return nil
 	}
-	return parts, nil
+	keys, err := g.keys(trace)
+	if err != nil {
+		return err
+	}
+	members, starts := relational.GroupBy(keys).Members()
+	for i := range len(starts) - 1 {
+		rows := members[starts[i]:starts[i+1]]
+		if err := visit(keys.Take(rows[:1]), requests.Take(rows), o.take(rows)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // worstPart returns the verdict on the group with the least margin. The reason for a miss names it.

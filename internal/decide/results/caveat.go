@@ -28,6 +28,10 @@ const (
 	FewRequests      Code = "few_requests"
 	// HiddenMiss is for an hour or a group that misses an SLO which the whole trace meets.
 	HiddenMiss Code = "hidden_miss"
+	// Unexercised is for a setting or a column of the trace that had no effect.
+	Unexercised Code = "unexercised"
+	// OtherModels is for a trace whose models are not those of the configs.
+	OtherModels Code = "other_models"
 	// Imported is for what another tool's file leaves in doubt, and for a caveat that came without a code.
 	Imported Code = "imported"
 )

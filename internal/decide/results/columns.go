@@ -19,6 +19,9 @@ const (
 	MarginColumn         = "slo_margin"
 	ErrorBasisColumn     = "error_basis"
 	PrunedColumn         = "pruned"
+	MeanReplicasColumn   = "mean_replicas"
+	PeakReplicasColumn   = "peak_replicas"
+	TraceModelColumn     = "trace_model"
 	PeakLoadColumn       = "peak_load"
 	SLOColumn            = "slo_spec"
 	ReasonColumn         = "reason"
@@ -46,6 +49,8 @@ const (
 	Provenance
 	// Searched columns come from a rate search.
 	Searched
+	// Usage is what a run paid for.
+	Usage
 )
 
 // cell is a field of a row, seen as a value.
@@ -63,6 +68,10 @@ func (r *Row) each(visit visitor) {
 	visit("prefix_hit_ratio", Volume, &r.PrefixHitRatio)
 	if s := r.Simulation; s != nil {
 		visit("preemptions", Volume, &s.Preemptions)
+		visit("gpu_hours", Usage, &s.GPUHours)
+		visit(MeanReplicasColumn, Usage, &s.MeanReplicas)
+		visit(PeakReplicasColumn, Usage, &s.PeakReplicas)
+		visit(TraceModelColumn, Provenance, text(&s.TraceModel))
 	}
 	if j := r.Judgement; j != nil {
 		visit(AttainmentColumn, Quality, &j.Attainment)

@@ -25,7 +25,11 @@ const labelPrefix = "label_"
 func (r Row) Record() table.Record {
 	const ownCells = 48
 	record := append(make(table.Record, 0, len(r.Config)+ownCells), r.Config...)
-	r.each(func(name string, _ Role, c cell) { record = append(record, table.Cell{Name: name, Value: c.get()}) })
+	r.each(func(name string, _ Role, c cell) {
+		if v := c.get(); v.Valid || !isRare(name) {
+			record = append(record, table.Cell{Name: name, Value: v})
+		}
+	})
 	labels, own := record[:len(r.Config)], record[len(r.Config):]
 	for i, label := range labels {
 		if RoleOf(label.Name) != Foreign && has(own, label.Name) {
@@ -33,6 +37,11 @@ func (r Row) Record() table.Record {
 		}
 	}
 	return record
+}
+
+// isRare reports whether a column is left out where it is null.
+func isRare(column string) bool {
+	return column == MeanReplicasColumn || column == PeakReplicasColumn || column == TraceModelColumn
 }
 
 // Record returns the figures' cells.

@@ -135,6 +135,13 @@ type Figures struct {
 // Simulation is what only a simulator knows.
 type Simulation struct {
 	Preemptions Maybe[int64]
+	// GPUHours is what the run paid for, from its first arrival to the end of its last request.
+	GPUHours Maybe[float64]
+	// MeanReplicas and PeakReplicas are known if it autoscaled, and leave out the spares.
+	MeanReplicas Maybe[float64]
+	PeakReplicas Maybe[int64]
+	// TraceModel is set if the fleet was offered only the trace's requests for that model.
+	TraceModel string
 	// Confidence is a lower bound on the likelihood that the real deployment meets the SLO, and Margin
 	// the SLO's slack in the scenario that showed it. These and the rest have columns only with a Judgement.
 	Confidence, Margin Maybe[float64]

@@ -74,7 +74,9 @@ func (s *Selection) varying(columns []string) []string {
 	})
 }
 
-func isSize(column string) bool { return slices.Contains(fleet.SizeColumns(), column) }
+func isSize(column string) bool {
+	return slices.Contains(fleet.SizeColumns(), column) || results.RoleOf(column) == results.Usage
+}
 
 // placeFor says where a search would know of a clause.
 func (s *Selection) placeFor(clause *expr.Program) string {

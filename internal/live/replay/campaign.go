@@ -160,7 +160,7 @@ func (c *Campaign) experiment(candidate Candidate) (*Experiment, error) {
 	e := &Experiment{
 		Trace: trace, KeepRequests: o.KeepRequests,
 		Row:   results.Row{Config: candidate.Config, Source: results.Measured, PrefixFraction: results.Number(workload.ShareKept(trace))},
-		Shape: Shape{MaxModelLen: o.MaxModelLen, Overlong: o.Overlong},
+		Shape: o.shape(),
 		Rules: Rules{SLO: o.SLO, Certain: o.Stop != "never", MaxLag: metrics.FromSeconds(o.MaxSendLagMs / 1000)},
 	}
 	if limit := candidate.Config.Get("max_model_len").Number(); o.MaxModelLen == 0 && limit > 1 {

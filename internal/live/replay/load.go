@@ -39,6 +39,9 @@ type Shape struct {
 	// MaxModelLen is the context in tokens, or 0 if unknown.
 	MaxModelLen int64
 	Overlong    Overlong
+	// Turns and ThinkTime give each turn a pause of its own. One that is the same for all belongs in Pacing.
+	Turns     workload.Turns
+	ThinkTime *workload.Pause
 }
 
 // Load is a trace that is ready to send.
@@ -53,7 +56,12 @@ type Load struct {
 	maxModelLen               int64
 	sessions                  []int32 // -1 for a request on its own
 	blocks, blockTokens       *table.Column
-	digest                    string
+	// logged is the cached tokens of requests without blocks, which are sent as the start of one common prefix.
+	logged       []int32
+	commonPrefix []int64
+	// thinkTimes is nil unless the load itself chains its turns.
+	thinkTimes []time.Duration
+	digest     string
 }
 
 // NewLoad checks a trace and fits it to shape. A length of 0 is sent as 1, the least that a server takes.
@@ -88,6 +96,9 @@ func NewLoad(trace *table.Table, shape Shape) (*Load, error) {
 		l.arrivals = c.AsFloats()
 	}
 	if err := l.readSharing(); err != nil {
+		return nil, err
+	}
+	if err := l.readThinkTimes(shape); err != nil {
 		return nil, err
 	}
 	l.digest = l.fingerprint()
@@ -142,8 +153,28 @@ func (l *Load) readSharing() error {
 	}
 	// PrefixHits has the checks of blocks and their size.
 	hits, err := workload.PrefixHits(l.Trace)
-	if hits != nil {
+	if hits != nil && workload.Has(l.Trace, workload.Blocks) {
 		l.blocks, l.blockTokens = l.Trace.Column(workload.Blocks), l.Trace.Column(workload.BlockTokens)
+	}
+	if err != nil {
+		return err
+	}
+	l.logged, err = workload.LoggedHits(l.Trace)
+	if l.logged != nil {
+		for piece := range int64(slices.Max(l.logged) / loggedBlockTokens) {
+			l.commonPrefix = append(l.commonPrefix, firstLoggedBlock+piece)
+		}
+	}
+	return err
+}
+
+// The common prefix has blocks of vLLM's size, with ids far from those of any trace.
+const loggedBlockTokens, firstLoggedBlock = 16, 1 << 62
+
+func (l *Load) readThinkTimes(shape Shape) (err error) {
+	hasPauses := shape.ThinkTime != nil || workload.Has(l.Trace, workload.ThinkTime)
+	if hasPauses && l.Trace.Column(workload.Session) != nil {
+		l.thinkTimes, err = shape.Turns.ThinkTimes(l.Trace, shape.ThinkTime)
 	}
 	return err
 }
@@ -161,6 +192,9 @@ func (l *Load) fingerprint() string {
 		row = row[:0]
 		for _, v := range append([]int64{int64(l.arrival(i)), p.inputTokens, p.outputTokens, int64(l.sessions[i]), p.blockTokens, int64(len(p.blocks))}, p.blocks...) {
 			row = binary.AppendVarint(row, v)
+		}
+		if l.thinkTimes != nil {
+			row = binary.AppendVarint(row, int64(l.thinkTimes[i]))
 		}
 		sum.Write(row)
 	}
@@ -188,6 +222,9 @@ func (l *Load) prompt(i int, salt uint64) *prompt {
 	p := &prompt{inputTokens: l.inputTokens[i], outputTokens: l.outputTokens[i], salt: salt, own: uint64(i)}
 	if l.blocks != nil && !l.blocks.IsNull(i) && len(l.blocks.List(i)) > 0 {
 		p.blocks, p.blockTokens = l.blocks.List(i), l.blockTokens.Ints[i]
+	}
+	if l.logged != nil && l.logged[i] >= loggedBlockTokens {
+		p.blocks, p.blockTokens = l.commonPrefix[:l.logged[i]/loggedBlockTokens], loggedBlockTokens
 	}
 	return p
 }

@@ -36,13 +36,13 @@ type Options struct {
 		TimeoutS float64       `json:"timeout_s"`
 	} `json:"launch"`
 
-	Concurrency int      `json:"concurrency"`
-	MaxInFlight int      `json:"max_in_flight"`
-	Turns       string   `json:"turns"`
-	ThinkTimeS  float64  `json:"think_time_s"`
-	TimeoutS    float64  `json:"timeout_s"`
-	MaxModelLen int64    `json:"max_model_len"`
-	Overlong    Overlong `json:"overlong"`
+	Concurrency int             `json:"concurrency"`
+	MaxInFlight int             `json:"max_in_flight"`
+	Turns       workload.Turns  `json:"turns"`
+	ThinkTimeS  *workload.Pause `json:"think_time_s"`
+	TimeoutS    float64         `json:"timeout_s"`
+	MaxModelLen int64           `json:"max_model_len"`
+	Overlong    Overlong        `json:"overlong"`
 
 	SLO          metrics.SLO `json:"slo"`
 	Search       string      `json:"search"`
@@ -141,6 +141,20 @@ func (o *Options) reuses(m Storage) bool {
 	return !m.Force && (m.Reuse || o.Launch != nil)
 }
 
+// thinksAlike reports whether every turn is to have the same pause.
+func (o *Options) thinksAlike() bool {
+	pause := o.ThinkTimeS
+	return pause != nil && pause.Name == "constant" && pause.Min == nil && pause.Max == nil
+}
+
+func (o *Options) shape() Shape {
+	shape := Shape{MaxModelLen: o.MaxModelLen, Overlong: o.Overlong}
+	if !o.thinksAlike() {
+		shape.Turns, shape.ThinkTime = o.Turns, o.ThinkTimeS
+	}
+	return shape
+}
+
 // subject describes a server as the options alone make it.
 func (o *Options) subject() Subject {
 	subject := Subject{
@@ -148,8 +162,11 @@ func (o *Options) subject() Subject {
 		Body: map[string]json.RawMessage{}, Present: Present{Origin: Origin{Query: QueryDigest(o.URL)}},
 		Pacing: Pacing{
 			Concurrency: o.Concurrency, MaxInFlight: o.MaxInFlight, Timeout: metrics.FromSeconds(o.TimeoutS),
-			Chained: o.Turns == "chained", Think: metrics.FromSeconds(o.ThinkTimeS),
+			Chained: o.Turns == workload.ChainedTurns || o.ThinkTimeS != nil,
 		},
+	}
+	if o.thinksAlike() {
+		subject.Pacing.Think = metrics.FromSeconds(*o.ThinkTimeS.Mean)
 	}
 	maps.Copy(subject.Body, o.ExtraBody)
 	for _, field := range o.OmitFields {

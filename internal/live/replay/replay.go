@@ -144,7 +144,7 @@ func (p *probe) openLoop(ctx context.Context) {
 	lastTurn := map[int32]turn{}
 	for i := 0; i < len(p.flights) && p.sleepUntil(ctx, p.load.arrival(i)-lead); i++ {
 		own, previous := turn{&p.flights[i], make(chan struct{})}, turn{}
-		if session, ok := p.load.session(i); ok && p.pacing.Chained {
+		if session, ok := p.load.session(i); ok && p.chained() {
 			previous, lastTurn[session] = lastTurn[session], own
 		}
 		p.start(i)
@@ -152,13 +152,23 @@ func (p *probe) openLoop(ctx context.Context) {
 			due := p.load.arrival(i)
 			if previous.flight != nil {
 				<-previous.ended
-				due = max(due, previous.Ended+p.pacing.Think)
+				due = max(due, previous.Ended+p.thinkTime(i))
 			}
 			p.fly(ctx, i, due, func() { close(own.ended) })
 			return nil
 		})
 	}
 	_ = group.Wait() // a request's failure is its status
+}
+
+func (p *probe) chained() bool { return p.pacing.Chained || p.load.thinkTimes != nil }
+
+// thinkTime is the pause before request i, if it is a chained turn.
+func (p *probe) thinkTime(i int) time.Duration {
+	if p.load.thinkTimes != nil {
+		return p.load.thinkTimes[i]
+	}
+	return p.pacing.Think
 }
 
 // turn lets the next request of a session wait for this one.
@@ -173,7 +183,7 @@ func (p *probe) closedLoop(ctx context.Context) {
 	jobOf := map[int32]int{}
 	for i := range p.flights {
 		session, ok := p.load.session(i)
-		if job, seen := jobOf[session]; seen && ok && p.pacing.Chained {
+		if job, seen := jobOf[session]; seen && ok && p.chained() {
 			jobs[job] = append(jobs[job], i)
 		} else {
 			jobOf[session], jobs = len(jobs), append(jobs, []int{i})
@@ -188,13 +198,15 @@ func (p *probe) closedLoop(ctx context.Context) {
 		due := time.Since(p.origin)
 		group.Go(func() error {
 			for k, i := range turns {
+				if k > 0 {
+					due = p.flights[turns[k-1]].Ended + p.thinkTime(i)
+				}
 				p.start(i)
 				p.fly(ctx, i, due, func() {
 					if k == len(turns)-1 {
 						clients.Release(1)
 					}
 				})
-				due = p.flights[i].Ended + p.pacing.Think
 			}
 			return nil
 		})

@@ -177,10 +177,19 @@ func (c *Candidate) describe(columns []string) string {
 	}
 	for i := range settings() {
 		if s := &settings()[i]; s.Role >= Serving && slices.Contains(columns, s.Column) && s.hasValue(c) {
-			words = append(words, s.word+s.get(s.scope(c)).String())
+			words = append(words, s.word+brief(s.get(s.scope(c)).String()))
 		}
 	}
 	return strings.Join(words, " ")
+}
+
+// brief stands a digest in for a value of several words, such as a schedule.
+func brief(value string) string {
+	if !strings.Contains(value, " ") {
+		return value
+	}
+	digest := sha256.Sum256([]byte(value))
+	return hex.EncodeToString(digest[:3])
 }
 
 func (p Pool) describe() string {

@@ -164,7 +164,7 @@ func (p *Parser) Complete(row table.Record) (Candidate, table.Record, error) {
 			}
 		}
 	}
-	ownCost := row.Get(CostColumn).Valid && row.Get(CostColumn).Number() != c.Cost()
+	ownCost := c.hasOwnCost(row)
 	for _, cell := range fresh {
 		if cell.Name == ServersColumn || cell.Name == GPUsColumn || !row.Get(cell.Name).Valid {
 			row.Set(cell.Name, cell.Value)

@@ -26,7 +26,11 @@ const (
 	// Three GPUs hold 43 of 128 experts each, where slices would be a third of them all.
 	unevenExperts = `"model": "qwen3-30b-a3b", "dp": 3`
 	// On one GPU this leaves little cache, so that requests queue for it.
-	crowded  = `"model": "qwen3-14b", "max_model_len": 4200, "max_num_seqs": 64, "gpu_memory_utilization": 0.42`
+	crowded = `"model": "qwen3-14b", "max_model_len": 4200, "max_num_seqs": 64, "gpu_memory_utilization": 0.42`
+	// At the first decision, after 15 s, it has some 60 requests and grows to four replicas.
+	scaled = `"max_num_seqs": 1, "autoscale": {"target": 4, "max_replicas": 4, "startup_s": 1}`
+	// The cache holds a third of the sessions' prefixes.
+	evicting = `"kv_blocks": 1200`
 	drafting = `"speculative_method": "eagle3"`
 )
 
@@ -59,11 +63,23 @@ func effects() map[string][]effect {
 		"max_num_batched_tokens": {{`"max_num_seqs": 64`, `"max_num_batched_tokens": 128`, "ttft_ms_p50", 1.5, 1e3}},
 		"max_model_len":          {{``, `"max_model_len": 3000`, "completed", 0.5, 0.5}},
 		"gpu_memory_utilization": {{`"model": "qwen3-14b", "max_model_len": 4200, "max_num_seqs": 64`, `"gpu_memory_utilization": 0.42`, "ttft_ms_p99", 2, 1e4}},
-		"kv_blocks":              {{``, `"kv_blocks": 400`, "ttft_ms_p50", 10, 1e4}},
+		"kv_blocks":              {{``, `"kv_blocks": 400`, "ttft_ms_p90", 10, 1e4}},
 		"prefix_cache":           {{``, `"prefix_cache": false`, "ttft_ms_p50", 1.1, 3}},
 		"async_scheduling":       {{``, `"async_scheduling": false`, "ttft_ms_p50", 0.7, 0.97}},
 		"admission_interval":     {{``, `"admission_interval": 30`, "ttft_ms_p50", 1.3, 5}},
 		"router":                 {{`"replicas": 2`, `"router": "session_affine"`, "ttft_ms_mean", 0.5, 0.99}},
+		"kv_offload_gib":         {{evicting, `"kv_offload_gib": 64`, "ttft_ms_p50", 0.5, 0.95}},
+		"kv_offload_gb_per_s":    {{evicting + `, "kv_offload_gib": 64`, `"kv_offload_gb_per_s": 1`, "ttft_ms_p50", 1.5, 10}},
+		"scheduling_policy":      {{`"max_num_seqs": 1`, `"scheduling_policy": "fcfs"`, "ttft_ms_p90", 0.5, 0.99}},
+		"spare_replicas":         {{``, `"spare_replicas": 1`, "cost_per_hour", 2, 2}, {``, `"spare_replicas": 1`, "ttft_ms_p99", 1, 1}},
+		"autoscale":              {{`"max_num_seqs": 1`, scaled, "gpus", 4, 4}, {`"max_num_seqs": 1`, scaled, "ttft_ms_mean", 0.2, 0.8}},
+		"autoscale_metric":       {{scaled, `"autoscale": {"metric": "kv_usage", "target": 0.9, "max_replicas": 4}`, "peak_replicas", 0.25, 0.25}},
+		"autoscale_target":       {{scaled, `"autoscale": {"target": 400, "max_replicas": 4}`, "peak_replicas", 0.25, 0.25}},
+		"min_replicas":           {{`"autoscale": {"target": 400, "max_replicas": 4}`, `"autoscale": {"target": 400, "min_replicas": 3, "max_replicas": 4}`, "cost_per_hour", 3, 3}},
+		"max_replicas":           {{scaled, `"autoscale": {"target": 4, "max_replicas": 2}`, "peak_replicas", 0.5, 0.5}},
+		"startup_s":              {{scaled, `"autoscale": {"target": 4, "max_replicas": 4, "startup_s": 60}`, "ttft_ms_mean", 1.2, 5}},
+		"schedule":               {{``, `"autoscale": {"schedule": [{"from_s": 0, "replicas": 1}, {"from_s": 12, "replicas": 3}]}`, "cost_per_hour", 1.95, 2.1}},
+		"schedule_period_s":      {{``, `"autoscale": {"period_s": 16, "startup_s": 1, "schedule": [{"from_s": 0, "replicas": 1}, {"from_s": 12, "replicas": 3}]}`, "cost_per_hour", 1.3, 1.35}},
 		"kv_transfer_gb_per_s":   {{twoPools, `"kv_transfer_gb_per_s": 1`, "e2e_ms_p50", 1.15, 1.8}},
 	}
 }
@@ -80,6 +96,7 @@ func served(t *testing.T, settings ...string) table.Record {
 			{Name: "input_tokens", Value: table.IntValue(2000 + 2000*(i/3%2))},
 			{Name: "output_tokens", Value: table.IntValue(100)},
 			{Name: "session", Value: table.IntValue(i % sessions)},
+			{Name: "priority", Value: table.IntValue(i % 2)},
 			{Name: "blocks", Value: table.ListValue([]int64{int64(i % sessions)})},
 			{Name: "block_tokens", Value: table.IntValue(1000)},
 		})
@@ -112,6 +129,9 @@ func served(t *testing.T, settings ...string) table.Record {
 
 func TestEverySettingChangesWhatItShould(t *testing.T) {
 	for _, setting := range fleet.Settings() {
+		if setting.Role == fleet.Scaling && setting.Key == "" {
+			continue // No spec can give it.
+		}
 		t.Run(setting.Column, func(t *testing.T) {
 			if effects()[setting.Column] == nil {
 				t.Fatal("say in effects what this setting changes")

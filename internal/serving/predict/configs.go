@@ -24,24 +24,33 @@ type configs struct {
 
 // family is the rows that differ only in the sizes of their pools.
 type family struct {
-	shared            fleet.Candidate
+	shared fleet.Candidate
+	*share
 	rows              []int
 	smallest, largest search.Size
 }
 
-// readConfigs parses a configs table, or any table whose rows name a model and a GPU.
-func readConfigs(t *table.Table) (*configs, error) {
+// readConfigs parses a configs table, or any table whose rows name a model and a GPU, for a trace.
+func readConfigs(t *table.Table, trace *Trace) (*configs, error) {
 	if t.Len() == 0 {
 		return nil, errors.New("there are no configs to simulate")
 	} else if t.Len() > fleet.MaxCandidates {
 		return nil, fmt.Errorf("there are %d configs, and the limit is %d", t.Len(), fleet.MaxCandidates)
 	}
+	means := t.Only(results.MeanReplicasColumn)
 	t = results.Configs(t)
 	c, parser := &configs{}, fleet.NewParser(catalog.GPUs())
 	families := map[fleet.Candidate]*family{}
 	var rows table.Builder
 	for i := range t.Len() {
-		candidate, row, err := parser.Complete(t.Record(i))
+		row := t.Record(i)
+		for _, mean := range means.Columns() {
+			row = fleet.AtFullSize(row, mean.Value(i))
+		}
+		candidate, row, err := parser.Complete(row)
+		if err == nil && trace.Priorities != nil {
+			prioritize(&candidate, &row)
+		}
 		if err == nil {
 			err = rows.Add(row)
 		}
@@ -72,6 +81,14 @@ func (c *configs) candidate(row int) *fleet.Candidate {
 	candidate := c.familyOf[row].shared
 	candidate.Main.Replicas, candidate.Decode.Replicas = c.sizes[row].Main, c.sizes[row].Decode
 	return &candidate
+}
+
+// lists reports whether one of the rows is this candidate.
+func (c *configs) lists(candidate *fleet.Candidate) bool {
+	shared, size := candidate.Family(), search.Size{Main: candidate.Main.Replicas, Decode: candidate.Decode.Replicas}
+	return slices.ContainsFunc(c.families, func(f *family) bool {
+		return f.shared == shared && slices.ContainsFunc(f.rows, func(row int) bool { return c.sizes[row] == size })
+	})
 }
 
 // findGPU looks among the configs' own GPUs, and then in the catalogue.

@@ -23,8 +23,8 @@ const MaxDetailValues = 75_000_000
 // gathered in pieces and then copied, and groups are built a cell at a time.
 const requestValues, iterationValues, groupValues = 10, 15, 75
 
-// simulatedValues is the room that each request of a long trace takes from the iterations. The longest trace leaves a little.
-const simulatedValues = 3
+// simulatedValues is the room that each request of a long trace takes from the iterations, which always keep a little.
+const simulatedValues, mostSimulatedValues = 3, 63_000_000
 
 // iterationsAtOnce is how many runs of steps are held before they become a table.
 const iterationsAtOnce = 1 << 15
@@ -35,8 +35,56 @@ type Kept struct {
 	Iterations bool `json:"keep_iterations"`
 }
 
-// Details are the ports beside the results. Those that were not wanted are nil.
-type Details struct{ Requests, Iterations, Groups *table.Table }
+// Details are the ports beside the results. Those that were not wanted are nil; Scaling has no rows if nothing autoscaled.
+type Details struct{ Requests, Iterations, Groups, Scaling *table.Table }
+
+// mostNoted bounds the units of a sweep whose predictions leave their groups and scaling in memory.
+const mostNoted = 64
+
+// noted is the details that need no more than the evaluation of a run.
+type noted struct {
+	// groups is nil if the SLO has none.
+	groups *table.Table
+	scales []sim.Scale
+}
+
+// detail is the details of one results row.
+type detail struct {
+	noted
+	requests   *table.Table
+	iterations []*table.Table
+}
+
+func (s *Sweep) noteOf(c *Case, v *Evaluation) (n noted, err error) {
+	n.scales = v.scales
+	if !s.options.SLO.Grouped() {
+		return n, nil
+	}
+	row := s.evaluator.blank()
+	row.Config = c.Config
+	v.total(&row, c.Candidate)
+	records, err := s.evaluator.Judge.Groups("", row, c.Trace.Table, v.Outcomes)
+	if err == nil {
+		n.groups, err = table.FromRecords(records...)
+	}
+	return n, err
+}
+
+// note spares Details a second simulation.
+func (s *Sweep) note(c *Case, v *Evaluation) error {
+	if !s.options.SLO.Grouped() && !c.Candidate.Autoscales() {
+		return nil
+	}
+	n, err := s.noteOf(c, v)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.noted[noteKey(c)] = n
+	return err
+}
+
+func noteKey(c *Case) string {
+	return fmt.Sprintf("%s %s %p", c.Candidate.ID(), searchKey(c.Config), c.Trace)
+}
 
 func tooManyDetails(what string, configs int) error {
 	remedy := "keep them in a stage that simulates only the winners"
@@ -55,7 +103,7 @@ func (s *Sweep) CheckDetailsFit(kept Kept, configs int) (values int, err error) 
 		return 0, tooManyDetails("keep_requests", configs)
 	}
 	if kept.Iterations {
-		values = max(values, simulatedValues*s.trace.Len())
+		values = max(values, min(simulatedValues*s.trace.Len(), mostSimulatedValues))
 	}
 	if slo := s.options.SLO; slo.Grouped() {
 		groups, _ := slo.CountGroups(s.trace.Table) // the judge has checked them
@@ -68,13 +116,10 @@ func (s *Sweep) CheckDetailsFit(kept Kept, configs int) (values int, err error) 
 	return values, nil
 }
 
-// Details returns the wanted tables for the collected results, and the groups if the SLO has any. It simulates
+// Details returns the wanted tables for the collected results, the groups if the SLO has any, and the scaling. It may simulate
 // them again, which is about as fast as reading them back would be, and keeps them out of the memo.
 func (s *Sweep) Details(ctx context.Context, kept Kept) (Details, error) {
 	n := len(s.reported)
-	if kept == (Kept{}) && !s.options.SLO.Grouped() {
-		return Details{}, nil
-	}
 	known, err := s.CheckDetailsFit(kept, n)
 	if err != nil {
 		return Details{}, err
@@ -83,22 +128,39 @@ func (s *Sweep) Details(ctx context.Context, kept Kept) (Details, error) {
 	defer stop(nil)
 	var values atomic.Int64
 	values.Store(int64(known))
-	mayKeep := func(iterations int) bool {
-		if values.Add(int64(iterations*iterationValues)) > MaxDetailValues {
-			stop(tooManyDetails("keep_iterations", n))
+	mayKeep := func(what string, rows int) bool {
+		if values.Add(int64(rows*iterationValues)) > MaxDetailValues {
+			stop(tooManyDetails(what, n))
 		}
 		return ctx.Err() == nil
 	}
-	requests, groups, iterations := make([]*table.Table, n), make([]*table.Table, n), make([][]*table.Table, n)
-	err = parallel.For(n, func(i int) (err error) {
-		requests[i], groups[i], iterations[i], err = s.detail(ctx, s.reported[i], kept, mayKeep)
-		return err
+	requests, groups, scaling := make([]*table.Table, n), make([]*table.Table, n), make([]*table.Table, n)
+	iterations := make([][]*table.Table, n)
+	err = parallel.For(n, func(i int) error {
+		f := s.reported[i]
+		if kept == (Kept{}) && !s.options.SLO.Grouped() && !s.configs.familyOf[f.config].shared.Autoscales() {
+			return nil
+		}
+		run, one, err := s.detail(ctx, f, kept, mayKeep)
+		if err != nil {
+			return err
+		}
+		requests[i], iterations[i] = one.requests, one.iterations
+		if one.groups != nil {
+			groups[i] = one.groups.With(table.Repeat(fleet.NameColumn, table.StringValue(f.name), one.groups.Len()))
+		}
+		if one.scales != nil && mayKeep("the port scaling", len(one.scales)) {
+			scaling[i] = run.scalingTable(one.scales)
+		}
+		return nil
 	})
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {
 		return Details{}, err
 	}
 	var d Details
-	if kept.Requests {
+	scaling = slices.DeleteFunc(scaling, func(t *table.Table) bool { return t == nil })
+	d.Scaling, err = table.Concat(append(scaling, keptRun{candidate: &fleet.Candidate{}}.scalingTable(nil))...)
+	if err == nil && kept.Requests {
 		d.Requests, err = table.Concat(requests...)
 	}
 	if err == nil && kept.Iterations {
@@ -110,16 +172,22 @@ func (s *Sweep) Details(ctx context.Context, kept Kept) (Details, error) {
 	return d, err
 }
 
-// detail simulates one results row to its end. mayKeep is asked about each piece of the iterations.
-func (s *Sweep) detail(ctx context.Context, f reported, kept Kept, mayKeep func(iterations int) bool) (requests, groups *table.Table, iterations []*table.Table, err error) {
+// detail simulates one results row to its end, unless all that is wanted was noted. mayKeep is asked about each piece of the iterations.
+func (s *Sweep) detail(ctx context.Context, f reported, kept Kept, mayKeep func(what string, rows int) bool) (run keptRun, d detail, err error) {
 	trace, err := s.traceOf(ctx, f)
 	if err != nil {
-		return nil, nil, nil, err
+		return run, d, err
 	}
-	c := s.newCase(f.config, trace)
+	c, err := s.rescaledCase(f.config, f.rescaled, trace)
 	defer s.release(c)
-	run := keptRun{candidate: c.Candidate, trace: trace}
-	run.candidate.Name = s.configs.name(f.config)
+	if err != nil {
+		return run, d, err
+	}
+	run = keptRun{candidate: new(*c.Candidate), trace: trace}
+	run.candidate.Name = f.name
+	if n, found := s.noted[noteKey(c)]; found && kept == (Kept{}) {
+		return run, detail{noted: n}, nil
+	}
 	var watch sim.Observer
 	var placed placements
 	if kept.Requests {
@@ -128,8 +196,8 @@ func (s *Sweep) detail(ctx context.Context, f reported, kept Kept, mayKeep func(
 	}
 	var steps []sim.Steps
 	flush := func() {
-		if mayKeep(len(steps)) {
-			iterations = append(iterations, run.iterationTable(steps))
+		if mayKeep("keep_iterations", len(steps)) {
+			d.iterations = append(d.iterations, run.iterationTable(steps))
 		}
 		steps = steps[:0]
 	}
@@ -145,28 +213,19 @@ func (s *Sweep) detail(ctx context.Context, f reported, kept Kept, mayKeep func(
 	whole.StopEarly = false
 	v, err := whole.Run(ctx, run.candidate, trace, c.Buffers, watch)
 	if err != nil {
-		return nil, nil, nil, err
+		return run, d, err
 	}
 	flush()
 	if kept.Requests {
-		requests = run.requestTable(v.Outcomes, placed)
+		d.requests = run.requestTable(v.Outcomes, placed)
 	}
-	if !s.options.SLO.Grouped() {
-		return requests, nil, iterations, nil
-	}
-	row := whole.blank()
-	row.Config = c.Config
-	v.total(&row, run.candidate)
-	records, err := whole.Judge.Groups(run.candidate.Name, row, trace.Table, v.Outcomes)
-	if err == nil {
-		groups, err = table.FromRecords(records...)
-	}
-	return requests, groups, iterations, err
+	d.noted, err = s.noteOf(c, v)
+	return run, d, err
 }
 
 func (s *Sweep) traceOf(ctx context.Context, f reported) (*Trace, error) {
 	if f.load == 0 {
-		return s.trace, nil
+		return s.configs.familyOf[f.config].trace, nil
 	}
 	var decisive *table.Table
 	if _, err := s.overRates(ctx, f.config, func(load float64, offered *table.Table) {
@@ -191,7 +250,7 @@ func newPlacements(n int) placements {
 
 func (p placements) record(id int, o sim.Outcome) {
 	p.prefill[id], p.decode[id], p.cached[id] = int64(o.PrefillReplica), int64(o.DecodeReplica), int64(o.CachedTokens)
-	p.unplaced[id] = o.Status == sim.Rejected
+	p.unplaced[id] = o.PrefillReplica == sim.Unplaced
 }
 
 // keptRun is a simulation whose details are wanted.
@@ -251,7 +310,7 @@ func (k keptRun) iterationTable(runs []sim.Steps) *table.Table {
 	)
 }
 
-func each[T any](runs []sim.Steps, get func(sim.Steps) T) []T {
+func each[S, T any](runs []S, get func(S) T) []T {
 	values := make([]T, len(runs))
 	for i, run := range runs {
 		values[i] = get(run)

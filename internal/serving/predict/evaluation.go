@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
@@ -53,9 +54,11 @@ type Evaluation struct {
 
 	trace    *Trace
 	scenario *scenario
+	// scales is the size over time of a fleet that autoscales.
+	scales []sim.Scale
 	// seen is one more than the highest request in the outcomes.
 	seen                      int
-	rejected                  bool
+	rejected, swamped         bool
 	cachedTokens, inputTokens int64
 }
 
@@ -81,6 +84,9 @@ func (e Evaluator) Run(ctx context.Context, c *fleet.Candidate, trace *Trace, b 
 	v.Outcomes.Reset(trace.Len())
 	cluster, unfit := e.cluster(c)
 	unfit = cmp.Or(unfit, e.setBaseline(c, trace, b))
+	if unfit == nil && c.Autoscales() && trace.span() > maxAutoscaledSpan {
+		unfit = fmt.Errorf("the trace spans %.0f days, and the limit with autoscale is %.0f", trace.span().Hours()/24, maxAutoscaledSpan.Hours()/24)
+	}
 	if unfit != nil {
 		for i := range trace.Len() {
 			v.miss(i, trace.At(i).Arrival, metrics.Rejected)
@@ -88,8 +94,12 @@ func (e Evaluator) Run(ctx context.Context, c *fleet.Candidate, trace *Trace, b 
 		v.Unfit = unfit.Error()
 		return v, ctx.Err()
 	}
-	v.Caveats = cluster.Caveats
+	v.Caveats = results.WithCaveats(cluster.Caveats, trace.doubts(c)...)
+	if c.Autoscales() {
+		cluster.Autoscale = trace.onClock(*cluster.Autoscale)
+	}
 	observer := watch
+	observer.Scaled = func(s sim.Scale) { v.scales = append(v.scales, s) }
 	observer.Ended = v.record
 	if watch.Ended != nil {
 		observer.Ended = func(id int, o sim.Outcome) {
@@ -108,7 +118,7 @@ func (e Evaluator) Run(ctx context.Context, c *fleet.Candidate, trace *Trace, b 
 		err = simulation.Advance(ctx, sim.Never)
 	}
 	if errors.Is(err, sim.ErrSwamped) {
-		v.Unfit, err = err.Error(), nil
+		v.Unfit, v.swamped, err = err.Error(), true, nil
 	}
 	v.Totals = simulation.Totals()
 	if v.rejected {

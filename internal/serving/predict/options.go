@@ -48,6 +48,8 @@ type Options struct {
 	// MaxFailureRate is the limit that a later select puts on passing rows.
 	MaxFailureRate float64 `json:"max_failure_rate"`
 
+	// OneModel sends every request to each config, whatever model the trace names.
+	OneModel bool `json:"-"`
 	// Profile, if set, replaces the built-in coefficients.
 	Profile *timing.Profile `json:"-"`
 	// Params are those that the SLO reads.

@@ -103,7 +103,7 @@ func TestHitRatioIsIdealWithoutEviction(t *testing.T) {
 		row := expected.Record(i)
 		if want := row.Get("prefix_hit_ratio"); want.Valid {
 			oneAtATime := Options{Search: Exhaustive, Clients: Clients{Concurrency: 1}}
-			trace := load(t, sharedtest.Path(t, row.Get("file").Str))
+			trace := load(t, sharedtest.Path(t, row.Get("file").Str)).Without("session") // or replies are cached too
 			result := must(Simulate(t.Context(), oneAtATime, configs, trace))(t).Record(0)
 			if got := result.Get("prefix_hit_ratio").Float; result.Get("failed").Int == 0 {
 				checked++

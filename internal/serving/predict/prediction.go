@@ -54,6 +54,11 @@ func (e Evaluator) predict(ctx context.Context, c *Case) (prediction, error) {
 		row.Doubt(v.Caveats...)
 		return p, nil
 	}
+	if c.finished != nil {
+		if err := c.finished(c, v); err != nil {
+			return p, err
+		}
+	}
 	p.pace = v.pace()
 	if v.Backlog > 0 {
 		row.Doubt(results.Caveatf(results.GrowingQueue, "its queue is still growing as the trace ends, with %d requests waiting, so a longer trace may do worse", v.Backlog))
@@ -75,7 +80,9 @@ func (e Evaluator) predict(ctx context.Context, c *Case) (prediction, error) {
 // total adds what the outcomes do not say to a finished simulation's row.
 func (v *Evaluation) total(row *results.Row, c *fleet.Candidate) {
 	row.Simulation.Preemptions = results.Count(v.Preemptions)
-	if c.PrefixCache && v.trace.BlockTokens > 0 {
+	v.usage(row, c)
+	row.Config = fleet.AsUsed(row.Config, row.Simulation)
+	if c.PrefixCache && (v.trace.BlockTokens > 0 || v.trace.CachedTokens != nil) {
 		row.PrefixHitRatio = results.Number(float64(v.cachedTokens) / float64(v.inputTokens))
 	}
 }
@@ -87,7 +94,7 @@ func (e Evaluator) judge(row *results.Row, c *fleet.Candidate, v *Evaluation) (V
 	if err == nil && verdict.Meets && slices.Contains(v.Outcomes.Status, metrics.Unfinished) {
 		e.Judge.Reject(row, "the cluster deadlocked, and some requests never finished")
 	}
-	return Verdict{Passes: row.Meets(), Reason: row.Reason, Margin: verdict.Margin}, err
+	return Verdict{Passes: row.Meets(), Reason: row.Reason, Margin: verdict.Margin, MeanReplicas: v.MeanReplicas}, err
 }
 
 func (v *Evaluation) pace() metrics.Pace {

@@ -2,8 +2,6 @@ package predict
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/decide/results"
@@ -142,18 +140,11 @@ func (r *replicaSearch) verdict(ctx context.Context, i int, confidence float64) 
 		return verdict, nil
 	}
 	config := r.family.rows[i]
-	stored, err := r.Memo(fmt.Sprint("verdict ", confidence, " ", r.key(config)), func() ([]byte, error) {
-		c := r.newCase(config, r.trace)
+	verdict, err := r.storedVerdict(confidence, r.key(config), func() (Verdict, error) {
+		c := r.newCase(config, r.family.trace)
 		defer r.release(c)
-		computed, err := r.evaluator.Passes(ctx, c, confidence)
-		if err != nil {
-			return nil, err
-		}
-		return json.Marshal(computed)
+		return r.evaluator.Passes(ctx, c, confidence)
 	})
-	if err == nil {
-		err = json.Unmarshal(stored, &verdict)
-	}
 	r.verdicts[r.sizes[i]] = append(r.verdicts[r.sizes[i]], verdict)
 	return verdict, err
 }
@@ -164,7 +155,7 @@ func (r *replicaSearch) row(ctx context.Context, i int) (results.Row, error) {
 		return row, nil
 	}
 	row, err := r.storedRow(r.key(config), func() (results.Row, error) {
-		c := r.newCase(config, r.trace)
+		c := r.newCase(config, r.family.trace)
 		defer r.release(c)
 		return r.evaluator.Row(ctx, c, r.verdicts[size]...)
 	})
@@ -177,7 +168,7 @@ func (r *replicaSearch) finding(i int) finding {
 	row, known := r.rows[r.sizes[i]]
 	if !known {
 		verdict, _ := r.knownVerdict(i, r.Confidence())
-		row = r.evaluator.verdictRow(verdict, r.trace.Len())
+		row = r.evaluator.verdictRow(verdict, r.family.trace.Len())
 	}
 	return finding{reported{config: r.family.rows[i]}, row}
 }

@@ -112,17 +112,23 @@ func (e Evaluator) prefillShare(ctx context.Context, c *fleet.Candidate, trace *
 		return 0, err
 	}
 	var prefill, busy time.Duration
-	_, err = Evaluator{Timer: e.Timer}.Run(ctx, c, start, new(Buffers), sim.Observer{Steps: func(run sim.Steps) {
+	v, err := Evaluator{Timer: e.Timer}.Run(ctx, c, start, new(Buffers), sim.Observer{Steps: func(run sim.Steps) {
 		busy += run.End - run.Start
 		if run.Prefills > 0 {
 			prefill += run.End - run.Start
 		}
 	}})
-	available := float64(busy)
-	if span := trace.span(); span > 0 {
-		available = float64(span) * float64(c.Main.Replicas) * float64(start.Len()) / float64(trace.Len())
+	if err != nil {
+		return 0, err
 	}
-	return min(1, float64(prefill)/max(available, 1)), err
+	available := float64(busy)
+	switch span := trace.span(); {
+	case c.Autoscales() && c.Autoscale.Min < c.Autoscale.Max:
+		available = float64(v.Span) * v.MeanReplicas
+	case span > 0:
+		available = float64(span) * v.MeanReplicas * float64(start.Len()) / float64(trace.Len())
+	}
+	return min(1, float64(prefill)/max(available, 1)), nil
 }
 
 // apply changes a cluster that can run into one that still can: a request that no longer fits its cache is rejected.

@@ -2,6 +2,8 @@ package predict
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/search"
@@ -9,8 +11,11 @@ import (
 )
 
 func (s *Sweep) search(ctx context.Context, unit int) (found, probes []finding, err error) {
-	if s.options.Search == ByRate {
-		return s.searchRate(ctx, unit)
+	switch config := s.firstConfig(unit); {
+	case s.options.Search == ByRate:
+		return s.searchRate(ctx, config)
+	case s.searchesPolicy(config):
+		return s.searchPolicy(ctx, config)
 	}
 	return s.searchReplicas(ctx, s.configs.families[unit])
 }
@@ -26,6 +31,21 @@ func (s *Sweep) storedRow(key string, evaluate func() (results.Row, error)) (res
 		err = row.Decode(stored)
 	}
 	return row, err
+}
+
+// storedVerdict is storedRow for a verdict at some confidence.
+func (s *Sweep) storedVerdict(confidence float64, key string, judge func() (Verdict, error)) (verdict Verdict, err error) {
+	stored, err := s.Memo(fmt.Sprint("verdict ", confidence, " ", key), func() ([]byte, error) {
+		computed, err := judge()
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(computed)
+	})
+	if err == nil {
+		err = json.Unmarshal(stored, &verdict)
+	}
+	return verdict, err
 }
 
 func (s *Sweep) sizes(f *family) []search.Size {
@@ -44,12 +64,12 @@ func (s *Sweep) searchRate(ctx context.Context, config int) (found, probes []fin
 	for _, row := range peak.Rows {
 		probes = append(probes, finding{reported{config: config}, row})
 	}
-	return []finding{{reported{config, peak.Probes[peak.Decisive()].Load, peak.String()}, peak.Row}}, probes, nil
+	return []finding{{reported{config: config, load: peak.Probes[peak.Decisive()].Load, peak: peak.String()}, peak.Row}}, probes, nil
 }
 
 // overRates searches a config's rate, and shows visit the trace at each load that it tries.
 func (s *Sweep) overRates(ctx context.Context, config int, visit func(load float64, offered *table.Table)) (search.Result, error) {
-	return s.options.RateSearch.Over(ctx, s.trace.Table, func(ctx context.Context, trial search.Trial, offered *table.Table) (results.Row, search.Observation, error) {
+	return s.options.RateSearch.Over(ctx, s.configs.familyOf[config].trace.Table, func(ctx context.Context, trial search.Trial, offered *table.Table) (results.Row, search.Observation, error) {
 		visit(trial.Load, offered)
 		threshold, speedup := s.options.RateSearch.Vary.Split(trial.Load)
 		row, err := s.storedRow(searchKey([]float64{threshold, speedup})+s.key(config), func() (results.Row, error) {

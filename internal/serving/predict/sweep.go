@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/studyrunner/studyrunner/internal/base/option"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/search"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -33,6 +35,8 @@ type Sweep struct {
 	// spare lets a sweep allocate once for each worker. A sync.Pool would do so once for each processor.
 	mu    sync.Mutex
 	spare []*Buffers
+	// noted has, by noteKey, the details that came of a prediction in this process.
+	noted map[string]noted
 
 	results, probes table.Builder
 	// reported is the config and load behind each results row.
@@ -41,14 +45,20 @@ type Sweep struct {
 
 // NewSweep prepares to evaluate configs on a trace.
 func NewSweep(o Options, configs, trace *table.Table) (s *Sweep, err error) {
-	s = &Sweep{options: o, Memo: func(_ string, compute func() ([]byte, error)) ([]byte, error) { return compute() }}
-	s.configs, err = readConfigs(configs)
+	s = &Sweep{options: o, noted: map[string]noted{}, Memo: func(_ string, compute func() ([]byte, error)) ([]byte, error) { return compute() }}
+	s.trace, err = NewTrace(trace, o.Clients)
+	if err != nil {
+		return nil, err
+	}
+	s.configs, err = readConfigs(configs, s.trace)
 	if err != nil {
 		return nil, option.Errorf("configs", "%w", err)
 	}
 	s.judged = s.configs.table.Only(o.Judged()...)
-	s.trace, err = NewTrace(trace, o.Clients)
-	if err != nil {
+	if len(s.judged.Columns()) > 0 { // These turn an autoscaled fleet's cost into its mean.
+		s.judged = s.judged.With(s.configs.table.Only("max_replicas", "spare_replicas").Columns()...)
+	}
+	if err := s.divideTrace(); err != nil {
 		return nil, err
 	}
 	s.evaluator, err = o.evaluator(s.configs, s.trace)
@@ -63,6 +73,10 @@ type finding struct {
 
 type reported struct {
 	config int
+	// rescaled, if set, is that config with the sizes and the autoscale that a search gave it.
+	rescaled *fleet.Candidate
+	// name is set once it has been collected.
+	name string
 	// load is 0 for the trace as it is.
 	load float64
 	// peak is a rate search's result in words.
@@ -77,8 +91,24 @@ func (s *Sweep) Units() int {
 	return s.configs.table.Len()
 }
 
+// firstConfig is a unit's config, or the first of its family.
+func (s *Sweep) firstConfig(unit int) int {
+	if s.options.Search == ByReplicas {
+		return s.configs.families[unit].rows[0]
+	}
+	return unit
+}
+
+// searches reports whether a unit is a search, and not one simulation.
+func (s *Sweep) searches(unit int) bool {
+	return s.options.Search != Exhaustive || s.searchesPolicy(unit)
+}
+
 // Key covers all that a unit takes from the configs and the search's settings.
 func (s *Sweep) Key(unit int) string {
+	if config := s.firstConfig(unit); s.searchesPolicy(config) && config == s.configs.familyOf[config].rows[0] {
+		return "policy " + s.key(config)
+	}
 	switch o := s.options; o.Search {
 	case ByReplicas:
 		f := s.configs.families[unit]
@@ -101,6 +131,9 @@ func searchKey[T any](settings T) string {
 // key has the baseline's datasheet too, since that may come from another config.
 func (s *Sweep) key(config int) string {
 	key := s.configs.id(config)
+	if f := s.configs.familyOf[config]; f.trace != s.trace {
+		key += fmt.Sprint(" for ", f.model, " ", f.trace.Len())
+	}
 	if cells := s.judgedCells(config); cells != nil {
 		key += searchKey(cells)
 	}
@@ -119,8 +152,8 @@ func (s *Sweep) judgedCells(config int) table.Record {
 
 // Run computes a unit.
 func (s *Sweep) Run(ctx context.Context, unit int) ([]byte, error) {
-	if s.options.Search == Exhaustive {
-		c := s.newCase(unit, s.trace)
+	if !s.searches(unit) {
+		c := s.newCase(unit, s.configs.familyOf[unit].trace)
 		defer s.release(c)
 		row, err := s.evaluator.Row(ctx, c)
 		return row.Encode(), err
@@ -143,7 +176,7 @@ func (s *Sweep) RunAll(ctx context.Context) (*table.Table, error) {
 	for unit := range s.Units() {
 		var result []byte
 		var err error
-		if s.options.Search == Exhaustive {
+		if !s.searches(unit) {
 			result, err = s.Memo(s.Key(unit), func() ([]byte, error) { return s.Run(ctx, unit) })
 		}
 		if err != nil {
@@ -159,7 +192,7 @@ func (s *Sweep) RunAll(ctx context.Context) (*table.Table, error) {
 // Collect adds a unit's rows to the tables.
 func (s *Sweep) Collect(ctx context.Context, unit int, result []byte) (err error) {
 	var found, probes []finding
-	if s.options.Search == Exhaustive {
+	if !s.searches(unit) {
 		found = []finding{{reported{config: unit}, s.evaluator.blank()}}
 		err = found[0].row.Decode(result)
 	} else {
@@ -169,15 +202,15 @@ func (s *Sweep) Collect(ctx context.Context, unit int, result []byte) (err error
 		return err
 	}
 	for _, f := range probes {
-		if err := s.probes.Add(s.record(f)); err != nil {
+		if err := s.add(&s.probes, &f); err != nil {
 			return err
 		}
 	}
 	for _, f := range found {
-		if f.row.Reason == "" && s.options.Search != ByRate && s.configs.atTop(f.config) {
+		if f.row.Reason == "" && s.options.Search != ByRate && f.rescaled == nil && s.configs.atTop(f.config) {
 			f.row.Doubt(results.Caveatf(results.TopOfRange, "it is at the top of its replica range, so widen the range to see what lies beyond"))
 		}
-		if err := s.results.Add(s.record(f)); err != nil {
+		if err := s.add(&s.results, &f); err != nil {
 			return err
 		}
 		s.reported = append(s.reported, f.reported)
@@ -185,10 +218,22 @@ func (s *Sweep) Collect(ctx context.Context, unit int, result []byte) (err error
 	return nil
 }
 
-func (s *Sweep) record(f finding) table.Record {
-	f.row.Config = s.configs.table.Record(f.config)
+// add completes a finding's row with what does not come from its simulation.
+func (s *Sweep) add(rows *table.Builder, f *finding) (err error) {
+	config, family := s.configs.table.Record(f.config), s.configs.familyOf[f.config]
+	if f.rescaled != nil {
+		config, err = f.rescaled.Rescaled(config)
+		if err != nil {
+			return err
+		}
+	}
+	f.name = config.Get(fleet.NameColumn).String()
+	simulation := *f.row.Simulation
+	simulation.TraceModel = family.model
+	f.row.Config, f.row.Simulation = fleet.AsUsed(config, &simulation), &simulation
+	f.row.Doubt(family.caveats...)
 	f.row.PrefixFraction = results.Number(workload.ShareKept(s.trace.Table))
-	return f.row.Record()
+	return rows.Add(f.row.Record())
 }
 
 // Results has a row for each config, or for those that a search of replicas ended on.
@@ -213,6 +258,9 @@ func (s *Sweep) Probes() *table.Table { return s.probes.Table() }
 // newCase lends buffers, which release takes back.
 func (s *Sweep) newCase(config int, trace *Trace) *Case {
 	c := &Case{Candidate: s.configs.candidate(config), Config: s.judgedCells(config), Trace: trace}
+	if trace == s.configs.familyOf[config].trace && s.Units() <= mostNoted {
+		c.finished = s.note
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.spare) == 0 {
@@ -236,6 +284,9 @@ func (s *Sweep) Warnings() (warnings []string) {
 	var caveats []results.Caveat
 	for _, f := range s.configs.families {
 		candidate := s.configs.candidate(f.rows[0])
+		if s.searchesPolicy(f.rows[0]) {
+			candidate = candidate.Fixed(1)
+		}
 		cluster, err := s.evaluator.cluster(candidate)
 		if err != nil {
 			unfit += len(f.rows)
@@ -245,7 +296,7 @@ func (s *Sweep) Warnings() (warnings []string) {
 			continue
 		}
 		shortest = min(shortest, candidate.MaxModelLen)
-		caveats = results.WithCaveats(caveats, cluster.Caveats...)
+		caveats = results.WithCaveats(caveats, slices.Concat(cluster.Caveats, f.trace.doubts(candidate), f.caveats)...)
 	}
 	for _, caveat := range append(caveats, s.trace.refusals(shortest)...) {
 		warnings = append(warnings, caveat.Text)

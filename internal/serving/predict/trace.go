@@ -1,10 +1,8 @@
 package predict
 
 import (
-	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
@@ -19,17 +17,17 @@ import (
 const (
 	// MaxTraceYears bounds its span, well inside the simulator's clock.
 	MaxTraceYears = 10
-	// MaxRequests keeps one simulation, with its trace, under 2 GB.
-	MaxRequests = 21_000_000
+	// MaxRequests keeps one simulation, with its trace, under 10 GB.
+	MaxRequests = 100_000_000
 )
 
 // Clients is how a trace is sent. Its JSON form is the options of the same names.
 type Clients struct {
-	Concurrency int     `json:"concurrency"`
-	TimeoutS    float64 `json:"timeout_s"`
-	// Turns is "fixed" or "chained".
-	Turns      string  `json:"turns"`
-	ThinkTimeS float64 `json:"think_time_s"`
+	Concurrency int            `json:"concurrency"`
+	TimeoutS    float64        `json:"timeout_s"`
+	Turns       workload.Turns `json:"turns"`
+	// ThinkTimeS, if set, replaces the trace's own.
+	ThinkTimeS *workload.Pause `json:"think_time_s"`
 }
 
 // Trace is a trace table beside the form that the simulator reads.
@@ -79,13 +77,11 @@ func NewTrace(t *table.Table, c Clients) (*Trace, error) {
 	}
 	trace := &Trace{Table: t, clients: c, columns: columns{timeScale: 1}, Workload: sim.Workload{
 		Concurrency: c.Concurrency, Timeout: metrics.FromSeconds(c.TimeoutS),
-		ChainTurns: c.Turns == "chained",
 	}}
-	if trace.ChainTurns {
-		trace.ThinkTimes = slices.Repeat([]time.Duration{metrics.FromSeconds(c.ThinkTimeS)}, t.Len())
-	}
 	trace.Requests, trace.variants = &trace.columns, newVariants(trace)
-	for _, read := range []func() error{trace.readArrivals, trace.readLengths, trace.readSessions, trace.readBlocks} {
+	for _, read := range []func() error{
+		trace.readArrivals, trace.readLengths, trace.readSessions, trace.readBlocks, trace.readThinkTimes, trace.readLoggedHits, trace.readPriorities,
+	} {
 		if err := read(); err != nil {
 			return nil, err
 		}
@@ -136,14 +132,12 @@ func lengths(t *table.Table, name string) ([]int64, error) {
 
 func (t *Trace) readSessions() error {
 	sessions := t.Table.Column(workload.Session)
-	if sessions == nil && t.ChainTurns {
-		return errors.New("turns are chained, but the trace has no session column")
-	} else if sessions == nil {
+	if sessions == nil {
 		return nil
 	}
 	t.sessions = make([]int32, sessions.Len())
 	for i, group := range relational.GroupBy(table.New(sessions)).Of {
-		if !sessions.IsNull(i) {
+		if !sessions.IsNull(i) && (sessions.Type != table.String || sessions.Str(i) != "") {
 			t.sessions[i] = group + 1
 		}
 	}

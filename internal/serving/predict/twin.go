@@ -34,6 +34,7 @@ type Twin struct {
 func NewTwin(o Options, config table.Record, trace *table.Table) (*Twin, error) {
 	// It follows what the server does with the requests that it is sent, and so needs no allowance for error.
 	o.SLO.Confidence, o.SLO.Sustained = results.PlainConfidence, false
+	o.OneModel = true
 	configs, err := table.FromRecords(config)
 	if err != nil {
 		return nil, err

@@ -26,6 +26,8 @@ type Case struct {
 	Trace   *Trace
 	Buffers *Buffers
 
+	// finished, if set, is shown the plain prediction on the trace as it is, if that ran to its end.
+	finished func(*Case, *Evaluation) error
 	// exposure is found when it is first needed.
 	exposure *exposure
 }
@@ -39,8 +41,10 @@ type Verdict struct {
 	Margin float64
 	// Abandoned says that the miss was certain before the simulation had ended.
 	Abandoned bool
-	// Unfit says that the candidate could not run at all.
-	Unfit bool
+	// Unfit says that the candidate could not run at all, and Swamped that this was for having too many requests at once.
+	Unfit, Swamped bool
+	// MeanReplicas is what the simulation paid for, if it ran to its end.
+	MeanReplicas float64
 }
 
 // explain gives the reason for a miss, with what it says about the likelihood.
@@ -98,7 +102,7 @@ func (e Evaluator) try(ctx context.Context, c *Case, trace *Trace) (Verdict, met
 		return Verdict{}, metrics.Pace{}, err
 	}
 	if reason := cmp.Or(v.Unfit, v.Abandoned); reason != "" {
-		return Verdict{Reason: reason, Abandoned: true, Unfit: v.Unfit != ""}, metrics.Pace{}, nil
+		return Verdict{Reason: reason, Abandoned: true, Unfit: v.Unfit != "", Swamped: v.swamped}, metrics.Pace{}, nil
 	}
 	row := e.blank()
 	row.Config = c.Config

@@ -7,7 +7,7 @@ import (
 )
 
 // MaxRequests is the most requests that Generate makes.
-const MaxRequests = 25_000_000
+const MaxRequests = 100_000_000
 
 // cancelEvery is how many rows a long loop handles between looks at its context.
 const cancelEvery = 1 << 16

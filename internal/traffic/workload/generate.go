@@ -64,7 +64,7 @@ func Generate(ctx context.Context, recipe Recipe, source *table.Table, seed uint
 		}
 	}
 	if recipe.InputTokens != nil {
-		t = t.Without(Blocks, BlockTokens) // they described other prompts
+		t = t.Without(Blocks, BlockTokens, CachedTokens) // they described other prompts
 	}
 	if recipe.Model != "" {
 		t = t.With(table.Repeat("model", table.StringValue(recipe.Model), t.Len()))
@@ -85,7 +85,7 @@ func (r Recipe) Columns() *table.Table {
 		t = t.With(table.NewInts("phase", nil))
 	}
 	if r.Sessions != nil {
-		t = t.With(table.NewInts(Session, nil), table.NewInts("turn", nil))
+		t = t.With(table.NewInts(Session, nil), table.NewInts("turn", nil), table.NewFloats(ThinkTime, nil))
 	}
 	if r.Shared() {
 		t = t.With(r.columns(nil)...)

@@ -9,9 +9,25 @@ import (
 )
 
 // PrefixHits returns the prompt tokens of each request that an unlimited cache would already hold: its leading
-// blocks that an earlier request had, capped at its length. It returns nil for a trace without blocks.
+// blocks that an earlier request had, capped at its length. For a request without blocks it takes the log's
+// cached tokens. It returns nil for a trace with neither.
 func PrefixHits(t *table.Table) ([]float64, error) {
-	if c := t.Column(Blocks); c == nil || c.AllNull() {
+	hits, err := blockHits(t)
+	if err != nil {
+		return nil, err
+	}
+	logged, err := LoggedHits(t)
+	if hits == nil && logged != nil {
+		hits = make([]float64, t.Len())
+	}
+	for row, tokens := range logged {
+		hits[row] += float64(tokens)
+	}
+	return hits, err
+}
+
+func blockHits(t *table.Table) ([]float64, error) {
+	if !Has(t, Blocks) {
 		return nil, nil
 	}
 	blocks, err := t.Need(Blocks, table.IntList)

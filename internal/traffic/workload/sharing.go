@@ -28,7 +28,7 @@ type Sharing struct {
 	} `json:"pool"`
 	Sessions *struct {
 		Turns      Distribution `json:"turns"`
-		ThinkTimeS Distribution `json:"think_time_s"`
+		ThinkTimeS Pause        `json:"think_time_s"`
 	} `json:"sessions"`
 	BlockTokens int64 `json:"block_tokens"`
 }
@@ -149,6 +149,7 @@ func (s Sharing) assignSessions(ctx context.Context, arrivals []float64, previou
 	drawTurns := s.Sessions.Turns.sampler(newRandom(seed, "turns"), true)
 	drawThinkTime := s.Sessions.ThinkTimeS.sampler(newRandom(seed, "think time"), false)
 	sessions, turns := make([]int64, len(arrivals)), make([]int64, len(arrivals))
+	thinkTimes, first := make([]float64, len(arrivals)), make([]bool, len(arrivals))
 	var waiting waitingSessions
 	started := int64(0)
 	for row, at := range arrivals {
@@ -159,20 +160,23 @@ func (s Sharing) assignSessions(ctx context.Context, arrivals []float64, previou
 		if len(waiting) > 0 && waiting[0].due <= at {
 			w := heap.Pop(&waiting).(waitingSession)
 			previous[row], sessions[row], turns[row], left = w.row, sessions[w.row], turns[w.row]+1, w.turnsLeft-1
+			thinkTimes[row] = w.thinkTime
 		} else {
 			sessions[row], turns[row], left = started, 1, drawTurns()-1
+			first[row] = true
 			started++
 		}
 		if left > 0 {
-			heap.Push(&waiting, waitingSession{at + drawThinkTime(), left, int32(row)})
+			thinkTime := min(drawThinkTime(), maxThinkTimeS)
+			heap.Push(&waiting, waitingSession{at + thinkTime, thinkTime, left, int32(row)})
 		}
 	}
-	return []*table.Column{table.NewInts(Session, sessions), table.NewInts("turn", turns)}
+	return []*table.Column{table.NewInts(Session, sessions), table.NewInts("turn", turns), table.NewFloats(ThinkTime, thinkTimes).WithNulls(first)}
 }
 
 type waitingSession struct {
-	due, turnsLeft float64
-	row            int32 // of its latest turn
+	due, thinkTime, turnsLeft float64
+	row                       int32 // of its latest turn
 }
 
 // waitingSessions is a heap with the earliest due first.

@@ -21,6 +21,13 @@ const (
 	InputTokens  = "input_tokens"
 	OutputTokens = "output_tokens"
 	Session      = "session"
+	Model        = "model"
+	// ThinkTime runs from the end of the reply to the session's turn before.
+	ThinkTime = "think_time_s"
+	// Priority is lowest for the most urgent.
+	Priority = "priority"
+	// CachedTokens is how much of the prompt a real server had cached.
+	CachedTokens = "cached_tokens"
 	// Blocks holds a prompt's block ids. An id stands for its whole prefix, and the last block may be partial.
 	Blocks      = "blocks"
 	BlockTokens = "block_tokens"
