@@ -103,6 +103,17 @@ func TestTurns(t *testing.T) {
 	}
 }
 
+func TestTurnsWaitForTheirOwnThinkTimes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, after(8*time.Second))
+		r.shape.Turns = "auto"
+		trace := steady(3, time.Second, 8, 5).With(table.NewInts("session", []int64{1, 1, 1}), table.NewFloats("think_time_s", []float64{0, 2, 7}))
+		requests := r.probe(trace).Requests("c")
+		expectCells(t, requests.Record(1), "sent_s=10")
+		expectCells(t, requests.Record(2), "sent_s=25")
+	})
+}
+
 func shared[T comparable](a, b []T) int {
 	n := 0
 	for n < min(len(a), len(b)) && a[n] == b[n] {
@@ -134,6 +145,16 @@ func TestPromptsShareBlocksWithinAProbeOnly(t *testing.T) {
 		const cacheBlock = 16
 		if shared(prompts[0], prompts[2]) >= cacheBlock || shared(prompts[4], prompts[5]) != 0 {
 			t.Error("a repeated probe, or a trace without blocks, shares a prefix")
+		}
+	})
+}
+
+func TestALogsCachedTokensAreSentAsACommonPrefix(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, after(0))
+		r.probe(steady(2, ms, 700, 5).With(table.NewInts("cached_tokens", []int64{640, 330})))
+		if calls := r.seen(); shared(calls[0].ids(), calls[1].ids())/16 != 320/16 {
+			t.Errorf("the prompts share %d tokens", shared(calls[0].ids(), calls[1].ids()))
 		}
 	})
 }
