@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/studyrunner/studyrunner/internal/base/escape"
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
+	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
-// launch says how to serve a candidate with vLLM.
+// launch says how to serve a candidate with its engine.
 type launch struct {
 	Commands []command
 	Notes    []string
@@ -27,17 +29,36 @@ func poolPrefixes(r row) []string {
 	return []string{""}
 }
 
+// poolCell gives a setting of a pool. What the decode pool leaves out is as in the main pool.
+func poolCell(r row, prefix, column string) table.Value {
+	if own := r.get(prefix + column); own.Valid {
+		return own
+	}
+	return r.get(column)
+}
+
+// replicaGPUs is NaN if the row has no tp.
+func replicaGPUs(r row, prefix string) float64 {
+	gpus := poolCell(r, prefix, "tp").Number()
+	for _, column := range []string{"pp", "dp"} {
+		if size := poolCell(r, prefix, column).Number(); size > 1 {
+			gpus *= size
+		}
+	}
+	return gpus
+}
+
 // describePool words one pool, as in "2 replicas of 4 × H100", or returns "" if the row does not say.
 func describePool(r row, prefix string) string {
-	replicas, tp, gpu := r.number(prefix+"replicas"), r.number(prefix+"tp"), strings.ToUpper(r.text(prefix+"gpu"))
-	if !(replicas >= 1 && tp >= 1) || gpu == "" {
+	replicas, gpus, gpu := r.number(prefix+"replicas"), replicaGPUs(r, prefix), strings.ToUpper(r.text(prefix+"gpu"))
+	if !(replicas >= 1 && gpus >= 1) || gpu == "" {
 		return ""
 	}
 	noun := "replica"
 	if len(poolPrefixes(r)) > 1 {
 		noun = cmp.Or(strings.TrimSuffix(prefix, "_"), "prefill") + " replica"
 	}
-	return fmt.Sprintf("%s of %s\u00a0×\u00a0%s", readable.Count(int(replicas), noun), readable.Number(tp), gpu)
+	return fmt.Sprintf("%s of %s\u00a0×\u00a0%s", readable.Count(int(replicas), noun), readable.Number(gpus), gpu)
 }
 
 // describeFleet words a candidate's model and hardware, or returns "" if the row does not say.
@@ -49,54 +70,58 @@ func describeFleet(r row) string {
 	return r.text("model") + " on " + strings.Join(pools, " and ")
 }
 
-// launchOf returns nil for a row that names no model, or none of vLLM's settings.
+// launchOf returns nil for a row that names no model, or none of its engine's settings.
 func launchOf(r row) *launch {
-	model := cmp.Or(r.get("model_id").String(), r.get("model").String())
-	if model == "" || len(vllmFlags(r, "")) == 0 {
-		return nil
-	}
-	if strings.HasPrefix(model, "-") {
-		model = "./" + model // or vLLM would take it for a flag
-	}
 	l, prefixes := &launch{}, poolPrefixes(r)
 	for _, prefix := range prefixes {
-		lines := append([]string{"vllm serve " + shellQuote(model)}, vllmFlags(r, prefix)...)
-		if len(prefixes) > 1 {
-			lines = append(lines, "--kv-transfer-config "+shellQuote(`{"kv_connector":"NixlConnector","kv_role":"kv_both"}`))
+		arguments := fleet.ArgumentsOf(r.table.Record(r.index), prefix != "")
+		if arguments.Checkpoint == "" || len(arguments.Flags) == 0 {
+			return nil
 		}
 		intro := "These are the settings that the results record:"
 		if pool := describePool(r, prefix); pool != "" {
 			intro = "Start " + pool + ":"
 		}
-		l.Commands = append(l.Commands, command{intro, strings.Join(lines, " \\\n  ")})
-		if limit := r.number(prefix + "power_cap"); limit < 1 {
-			l.Notes = append(l.Notes, fmt.Sprintf("Cap the GPUs of %s at %s of their rated power.", describePool(r, prefix), readable.Percent(limit)))
+		l.Commands = append(l.Commands, command{intro, shellCommand(arguments, prefix+"options.yaml")})
+		for _, gap := range arguments.Gaps {
+			if note := inert(gap.Text); !slices.Contains(l.Notes, note) {
+				l.Notes = append(l.Notes, note)
+			}
 		}
 	}
-	if router := r.text("router"); len(prefixes) > 1 {
-		l.Notes = append(l.Notes, "A proxy must send each request to a prefill replica and then to a decode replica; the study assumed "+cmp.Or(router, "its own")+" routing.")
-	} else if router != "" && r.number("replicas") > 1 {
-		l.Notes = append(l.Notes, "Put a load balancer in front; the study assumed "+router+" routing.")
-	}
-	if batching := r.text("batching"); batching != "" && batching != "vllm" {
-		l.Notes = append(l.Notes, "The study assumed "+batching+" batching, which vLLM does not have: expect other latencies.")
-	}
+	l.Notes = append(l.Notes, fleetNotes(r)...)
 	return l
 }
 
-// vllmFlags returns a line of shell for each setting of a pool that the row has.
-func vllmFlags(r row, prefix string) []string {
-	return mapped(fleet.Arguments(r.table.Record(r.index), prefix != ""), func(words []string) string {
-		return strings.Join(mapped(words, shellQuote), " ")
-	})
+// fleetNotes say what a fleet has beyond the command of one replica.
+func fleetNotes(r row) (notes []string) {
+	if spares := r.number("spare_replicas"); spares > 0 {
+		notes = append(notes, "Add "+readable.Count(int(spares), "spare replica")+" to each pool.")
+	}
+	if most := r.number("max_replicas"); most > 0 {
+		notes = append(notes, fmt.Sprintf("An autoscaler (%s) must keep from %s to %s.", r.text(fleet.AutoscaleColumn), r.text("min_replicas"), readable.Count(int(most), "replica")))
+	}
+	if router := r.text("router"); len(poolPrefixes(r)) > 1 {
+		notes = append(notes, "A proxy must send each request to a prefill replica and then to a decode replica; the study assumed "+cmp.Or(router, "its own")+" routing.")
+	} else if router != "" && (r.number("replicas") > 1 || notes != nil) {
+		notes = append(notes, "Put a load balancer in front; the study assumed "+router+" routing.")
+	}
+	if notes != nil {
+		notes = append(notes, "An export stage with the format shell, compose or kubernetes writes a file that starts the whole fleet.")
+	}
+	return notes
 }
 
-// shellQuote makes text one inert word of a POSIX shell.
-func shellQuote(text string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@"
-	text = inert(text)
-	if text != "" && strings.Trim(text, plain) == "" {
-		return text
+// shellCommand has a line for each flag. It first writes the options file, if the engine needs one.
+func shellCommand(arguments fleet.Arguments, optionsFile string) string {
+	quote := func(word string) string { return escape.Shell(inert(word)) }
+	program := slices.Concat(arguments.Program(), arguments.Model())
+	lines := mapped(slices.Insert(arguments.FlagsWith(optionsFile), 0, program), func(words []string) string {
+		return strings.Join(mapped(words, quote), " ")
+	})
+	text := strings.Join(lines, " \\\n  ")
+	if options := arguments.Options.Text(); options != "" {
+		return `printf '%s\n' ` + quote(options) + " >" + optionsFile + "\n" + text
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return text
 }

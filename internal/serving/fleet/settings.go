@@ -35,12 +35,14 @@ type Setting struct {
 	Searchable bool
 	// Doc describes it in the schema and in the flags of serve.
 	Doc string
+	// Assumed settings say what to expect of a fleet, and change nothing in the servers that a measurement starts.
+	Assumed bool
 	binding
 
 	// word introduces the value of a setting that is no part of the hardware in a config's name.
 	word string
-	// flag is vLLM's name for it, without the dashes.
-	flag string
+	// flags tell it to each engine. A setting without them is not one of a single server.
+	flags engineFlags
 	// always puts it in every row. The others appear where they differ from their default, or where matters says so.
 	always  bool
 	matters func(*Candidate) bool
@@ -61,22 +63,26 @@ var settings = sync.OnceValue(func() []Setting {
 		Doc: "A GPU that `runner gpus` lists, such as h100, or one defined in gpus. Required.",
 	}
 	tp := Setting{
-		Column: "tp", always: true, flag: "tensor-parallel-size",
+		Column: "tp", always: true,
+		flags:   engineFlags{valued("--tensor-parallel-size"), allRanks("--tp-size"), allRanks("--tp_size")},
 		binding: whole(func(s scope) *int { return &s.pool.TP }, 1, 1024, likeMain(func(p *Pool) int { return p.TP }, 1)),
 		Doc:     "Tensor parallelism: the GPUs that share each layer. A replica has tp × pp × dp GPUs. 1 if left out.",
 	}
 	pp := Setting{
-		Column: "pp", flag: "pipeline-parallel-size",
+		Column:  "pp",
+		flags:   engineFlags{valued("--pipeline-parallel-size"), valued("--pp-size"), valued("--pp_size")},
 		binding: whole(func(s scope) *int { return &s.pool.PP }, 1, 128, likeMain(func(p *Pool) int { return p.PP }, 1)),
 		Doc:     "Pipeline parallelism: the stages that the layers are divided among. 1 if left out.",
 	}
 	dp := Setting{
-		Column: "dp", flag: "data-parallel-size",
+		Column:  "dp",
+		flags:   engineFlags{valued("--data-parallel-size"), sglangDataParallel, trtllmDataParallel},
 		binding: whole(func(s scope) *int { return &s.pool.DP }, 1, sim.MaxRanks, likeMain(func(p *Pool) int { return p.DP }, 1)),
 		Doc:     "Data-parallel attention: the ranks of a replica, which each have a KV cache and share the experts. For independent servers use replicas. 1 if left out.",
 	}
 	expertParallel := Setting{
-		Column: "expert_parallel", flag: "enable-expert-parallel",
+		Column:  "expert_parallel",
+		flags:   engineFlags{negatable("enable-expert-parallel"), expertsOverAllRanks("--ep-size"), expertsOverAllRanks("--ep_size")},
 		binding: boolean(func(s scope) *bool { return &s.pool.ExpertParallel }, likeMain(func(p *Pool) bool { return p.ExpertParallel }, false)),
 		Doc:     "Give each GPU whole experts, not a slice of every expert. Off if left out.",
 	}
@@ -85,7 +91,8 @@ var settings = sync.OnceValue(func() []Setting {
 	}
 	powerCap := Setting{
 		Column: "power_cap", binding: number(func(s scope) *float64 { return &s.pool.PowerCap }, 0.5, 1, fixed(1.0)),
-		Doc: "The share of its rated power that each GPU may draw. It slows prefill. 1 if left out.",
+		flags: everyEngine(powerCapByHand),
+		Doc:   "The share of its rated power that each GPU may draw. It slows prefill. 1 if left out.",
 	}
 	return append([]Setting{
 		{
@@ -118,89 +125,104 @@ var settings = sync.OnceValue(func() []Setting {
 			Doc:     "The server: vllm (if left out), sglang or trtllm. It decides the scheduler, the use of memory and the other defaults.",
 		},
 		{
-			Column: "quantization", Role: Serving, word: "weights=", flag: "quantization",
+			Column: "quantization", Role: Serving, word: "weights=",
+			flags:   everyEngine(quantization),
 			matters: func(c *Candidate) bool { return c.Quantization != catalog.None },
 			binding: choice(func(s scope) *catalog.Format { return &s.Quantization }, catalog.Formats(), checkpointFormat),
 			Doc:     "The weights' format: none (16 bits), fp8, int8, int4, nvfp4 or mxfp4. If left out, the checkpoint's own, module by module.",
 		},
 		{
-			Column: "kv_cache_dtype", Role: Serving, word: "kv=", flag: "kv-cache-dtype",
+			Column: "kv_cache_dtype", Role: Serving, word: "kv=",
+			flags:   engineFlags{valued("--kv-cache-dtype"), sglangCacheFormat, option("kv_cache_config.dtype")},
 			binding: choice(func(s scope) *string { return &s.KVCacheDtype }, []string{"auto", "fp8"}, fixed("auto")),
 			Doc:     "fp8 halves the KV cache. auto, if left out, is 16 bits unless the checkpoint asks for 8.",
 		},
 		{
-			Column: "speculative_method", Role: Serving, word: "spec=", flag: "speculative-config",
+			Column: "speculative_method", Role: Serving, word: "spec=",
+			flags: engineFlags{vllmSpeculation, sglangSpeculation, trtllmSpeculation},
 			binding: choice(func(s scope) *catalog.Speculative { return &s.SpeculativeMethod },
 				[]catalog.Speculative{catalog.NoSpeculation, catalog.MTP, catalog.EAGLE3, catalog.NGram}, fixed(catalog.NoSpeculation)),
 			Doc: "Speculative decoding: none (if left out), mtp, eagle3 or ngram.",
 		},
 		{
 			Column: "speculative_tokens", Role: Serving, word: "drafts=", matters: (*Candidate).speculates,
+			flags:   everyEngine(withMethod),
 			binding: whole(func(s scope) *int { return &s.Speculation.Drafts }, 1, sim.MaxDrafts, defaultDrafts),
 			Doc:     "The tokens drafted for each request in a step. 3 if left out.",
 		},
 		{
-			Column: "acceptance_length", Role: Serving, word: "accept=", matters: (*Candidate).speculates,
+			Column: "acceptance_length", Role: Serving, Assumed: true, word: "accept=", matters: (*Candidate).speculates,
 			binding: number(func(s scope) *float64 { return &s.Speculation.Yield }, 1, sim.MaxDrafts+1, defaultAcceptance),
 			Doc:     "The mean tokens that a request gains in a step, up to speculative_tokens + 1. If left out, a published figure for mtp and eagle3; ngram needs it.",
 		},
 		{
 			Column: "batching", Role: Serving,
+			flags:   everyEngine(ownBatchingOnly),
 			binding: choice(func(s scope) *sim.Batching { return &s.Batching }, []sim.Batching{sim.VLLM, sim.WholePrompt}, fixed(sim.VLLM)),
 			Doc:     "vllm (if left out) is the engine's own continuous batching; whole_prompt is Splitwise's mixed batching.",
 		},
 		{
-			Column: "max_num_seqs", Role: Serving, always: true, word: "seqs=", flag: "max-num-seqs",
+			Column: "max_num_seqs", Role: Serving, always: true, word: "seqs=",
+			flags:   engineFlags{valued("--max-num-seqs"), valued("--max-running-requests"), valued("--max_batch_size")},
 			binding: whole(func(s scope) *int { return &s.MaxNumSeqs }, 1, sim.MaxSequences, defaultSequences),
 			Doc:     "The most requests that run at once: on each dp rank, but with sglang on all together. If left out, the engine's default for the GPU, or 512 with whole_prompt batching.",
 		},
 		{
-			Column: "max_num_batched_tokens", Role: Serving, always: true, word: "tokens=", flag: "max-num-batched-tokens",
+			Column: "max_num_batched_tokens", Role: Serving, always: true, word: "tokens=",
+			flags:   engineFlags{valued("--max-num-batched-tokens"), sglangTokenBudget, valued("--max_num_tokens")},
 			binding: whole(func(s scope) *int { return &s.MaxNumBatchedTokens }, 1, sim.MaxTokens, defaultTokenBudget),
 			Doc:     "The token budget of a step, divided among dp ranks as max_num_seqs is. If left out, the engine's default for the GPU, or 2,048 with whole_prompt batching.",
 		},
 		{
-			Column: "max_model_len", Role: Serving, always: true, late: true, word: "len=", flag: "max-model-len",
+			Column: "max_model_len", Role: Serving, always: true, late: true, word: "len=",
+			flags:   engineFlags{valued("--max-model-len"), valued("--context-length"), valued("--max_seq_len")},
 			binding: whole(func(s scope) *int { return &s.MaxModelLen }, 1, sim.MaxTokens, longestRequest),
 			Doc:     "The longest prompt plus output; longer requests are rejected. If left out, the model's context length, or as much of it as the KV cache holds.",
 		},
 		{
-			Column: "gpu_memory_utilization", Role: Serving, always: true, word: "mem=", flag: "gpu-memory-utilization",
+			Column: "gpu_memory_utilization", Role: Serving, always: true, word: "mem=",
+			flags:   engineFlags{valued("--gpu-memory-utilization"), valued("--mem-fraction-static"), option("kv_cache_config.free_gpu_memory_fraction")},
 			binding: number(func(s scope) *float64 { return &s.MemoryUtilization }, 0.01, 1, defaultMemoryShare),
 			Doc:     "vLLM's share of each GPU's memory (0.92 if left out), SGLang's mem-fraction-static (its own choice if left out) or TensorRT-LLM's free_gpu_memory_fraction (0.9).",
 		},
 		{
-			Column: "kv_blocks", Role: Serving, word: "blocks=", flag: "num-gpu-blocks-override",
+			Column: "kv_blocks", Role: Serving, word: "blocks=",
+			flags:   engineFlags{valued("--num-gpu-blocks-override"), inTokens(valued("--max-total-tokens")), inTokens(option("kv_cache_config.max_tokens"))},
 			binding: whole(func(s scope) *int { return &s.KVBlocks }, 1, math.MaxInt32, fixed(0)),
 			Doc:     "The size of each replica's KV cache in 16-token blocks, as a server's log gives it. If left out, it follows from the memory.",
 		},
 		{
-			Column: "prefix_cache", Role: Serving, always: true, word: "cache=", flag: "enable-prefix-caching",
+			Column: "prefix_cache", Role: Serving, always: true, word: "cache=",
+			flags:   engineFlags{negatable("enable-prefix-caching"), unlessOn("--disable-radix-cache"), option("kv_cache_config.enable_block_reuse")},
 			binding: boolean(func(s scope) *bool { return &s.PrefixCache }, defaultPrefixCache),
 			Doc:     "Reuse the KV blocks of prompts whose `blocks` begin alike. If left out, on, except with whole_prompt batching, and for a recurrent model outside sglang.",
 		},
 		{
-			Column: "kv_offload_gib", Role: Serving, word: "offload=", flag: "kv-offloading-size",
+			Column: "kv_offload_gib", Role: Serving, word: "offload=",
+			flags:   engineFlags{offloading(vllmOffload), offloading(sglangOffload), offloading(trtllmOffload)},
 			binding: number(func(s scope) *float64 { return &s.OffloadGiB }, 0, 1e6, fixed(0.0)),
 			Doc:     "CPU memory behind each replica's prefix cache, from which a prompt is brought back instead of being computed again. None if left out.",
 		},
 		{
-			Column: "kv_offload_gb_per_s", Role: Serving, word: "pcie=",
+			Column: "kv_offload_gb_per_s", Role: Serving, Assumed: true, word: "pcie=",
 			binding: number(func(s scope) *float64 { return &s.OffloadGBps }, 0.001, 1e9, fixed(0.0)),
 			Doc:     "The bandwidth from that memory to each GPU. If left out, 50 for GPUs with PCIe 5, 25 with PCIe 4, and 12 with PCIe 3.",
 		},
 		{
-			Column: SchedulingColumn, Role: Serving, word: "order=", flag: "scheduling-policy",
+			Column: SchedulingColumn, Role: Serving, word: "order=",
+			flags:   engineFlags{valued("--scheduling-policy"), arrivalOrderOnly, arrivalOrderOnly},
 			binding: choice(func(s scope) *Scheduling { return &s.Scheduling }, []Scheduling{FCFS, ByPriority}, fixed(FCFS)),
 			Doc:     "The order in which vLLM starts requests: fcfs, or priority for the lowest value of the trace's priority column first. If left out, `simulate` takes priority where that column varies.",
 		},
 		{
-			Column: "async_scheduling", Role: Serving, word: "async=", flag: "async-scheduling",
+			Column: "async_scheduling", Role: Serving, word: "async=",
+			flags:   engineFlags{negatable("async-scheduling"), unlessOn("--disable-overlap-schedule"), trtllmOverlap},
 			binding: boolean(func(s scope) *bool { return &s.AsyncScheduling }, defaultAsync),
 			Doc:     "Choose each batch while the one before runs, as vLLM does from 0.14. If left out, on, except with ngram drafts.",
 		},
 		{
 			Column: "admission_interval", Role: Serving, word: "admit=",
+			flags:   engineFlags{aboveOne(vllmAdmission), aboveOne(sglangAdmission), aboveOne(trtllmAdmission)},
 			binding: whole(func(s scope) *int { return &s.AdmissionInterval }, 1, 10_000, fixed(1)),
 			Doc:     "While requests decode, prompts start only every so many steps, as with SGLang's scheduler-recv-interval. 1 if left out.",
 		},
@@ -210,12 +232,12 @@ var settings = sync.OnceValue(func() []Setting {
 			Doc:     "How a request picks its replica. If left out, round_robin; with whole_prompt batching, token_jsq, or mixed_pool if there is a decode pool.",
 		},
 		{
-			Column: "kv_transfer_gb_per_s", Role: Serving, word: "transfer=",
+			Column: "kv_transfer_gb_per_s", Role: Serving, Assumed: true, word: "transfer=",
 			binding: number(func(s scope) *float64 { return &s.TransferGBps }, 0.001, 1e9, fixed(0.0)),
 			Doc:     "The bandwidth from a prefill replica to a decode replica. If left out, the network of the GPUs that hold the request on the slower side, or with whole_prompt batching 25 for each.",
 		},
 		{
-			Column: "spare_replicas", Role: Reserve, word: "spare=",
+			Column: "spare_replicas", Role: Reserve, Assumed: true, word: "spare=",
 			binding: whole(func(s scope) *int { return &s.SpareReplicas }, 0, sim.MaxReplicas, fixed(0)),
 			Doc:     "Replicas of each pool beyond its size, which are paid for but not counted on: the SLO must hold with that many down. 0 if left out.",
 		},
