@@ -47,6 +47,7 @@ type plan struct {
 	subject    Subject
 	experiment *Experiment
 	session    *Session
+	flags      launchFlags
 }
 
 // NewCampaign finds every mistake that the data can reveal, so that none costs server time.
@@ -70,6 +71,11 @@ func NewCampaign(o *Options, in Inputs) (*Campaign, error) {
 		}
 		c.plans = append(c.plans, p)
 		subjects[p.subject.Digest()]++
+	}
+	if o.Launch != nil {
+		if err := c.checkLaunchesDiffer(); err != nil {
+			return nil, err
+		}
 	}
 	for _, p := range c.plans {
 		if subjects[p.subject.Digest()] > 1 {
@@ -132,8 +138,22 @@ func (c *Campaign) prepareLaunch(p *plan) (err error) {
 		return filled
 	}
 	launch := &Launch{Dir: o.LaunchDir, DirLabel: o.LaunchDirLabel, Files: c.inputs.Files, Patience: metrics.FromSeconds(o.Launch.TimeoutS)}
-	for _, arg := range o.Launch.Command {
-		launch.Command = append(launch.Command, fill("launch/command", arg.String()))
+	command := o.commandTexts()
+	p.flags, err = candidate.flagsFor(command)
+	if err != nil {
+		return option.Errorf("launch/command", "%s: %w", candidate.Name(), err)
+	}
+	for _, arg := range command {
+		if arg != "{flags}" || p.flags.given == nil {
+			launch.Command = append(launch.Command, fill("launch/command", arg))
+			continue
+		}
+		for _, word := range p.flags.words {
+			launch.Command = append(launch.Command, verbatim(word))
+		}
+	}
+	for _, gap := range p.flags.gaps {
+		c.warnf("%s: %s", candidate.Name(), gap.Text)
 	}
 	launch.ReadyURL = fill("launch/ready_url", o.Launch.ReadyURL)
 	target.URL = fill("url", o.URL)
@@ -143,9 +163,7 @@ func (c *Campaign) prepareLaunch(p *plan) (err error) {
 	p.subject.Present.Query, p.subject.Secrets = QueryDigest(target.URL), o.CommandSecrets()
 
 	replicas := candidate.Config.Get("replicas").Number()
-	if replicas > 1 && !slices.ContainsFunc(o.Launch.Command, func(arg table.Value) bool {
-		return strings.Contains(arg.Str, "{replicas}") || strings.Contains(arg.Str, "{gpus}") || strings.Contains(arg.Str, "{config}")
-	}) {
+	if replicas > 1 && !namesReplicas(placeholdersIn(command...)) && !slices.Contains(p.flags.given, "replicas") {
 		c.warnf("%s has %g replicas, but launch.command does not use {replicas}: its row may price another fleet than was measured", candidate.Name(), replicas)
 	}
 	return err
@@ -227,6 +245,14 @@ func (c *Campaign) Measure(ctx context.Context, i int) (found *Findings, err err
 		if err := p.subject.Present.inspect(p.session.Launch, c.inputs.Digest); err != nil {
 			return nil, err
 		}
+	}
+	if p.flags.options != "" {
+		launch, remove, err := p.flags.withOptionsFile(*p.session.Launch)
+		if err != nil {
+			return nil, err
+		}
+		defer remove()
+		p.session.Launch = launch
 	}
 	p.session.Archive, err = OpenArchive(kept.Dir, kept.Study, kept.Stage, p.subject, p.candidate.wasStoredAs)
 	if err != nil {

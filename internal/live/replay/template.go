@@ -45,6 +45,19 @@ func expand(text string, cells table.Record, keep ...string) (string, error) {
 	}), failure
 }
 
+// placeholdersIn names those of the texts.
+func placeholdersIn(texts ...string) (names []string) {
+	for _, match := range placeholder().FindAllString(strings.Join(texts, " "), -1) {
+		if !strings.HasPrefix(match, "{{") {
+			names = append(names, match[1:len(match)-1])
+		}
+	}
+	return names
+}
+
+// verbatim doubles the braces of what would be taken for a placeholder.
+func verbatim(text string) string { return placeholder().ReplaceAllString(text, "{$0}") }
+
 // Fill replaces the placeholders that name the candidate's cells, and leaves {port} and {runner} for the launch.
 func (c Candidate) Fill(text string) (string, error) {
 	return expand(text, slices.Concat(c.Config, c.cells), portPlaceholder, runnerPlaceholder)
