@@ -15,8 +15,11 @@ import (
 func (c *Campaign) checkLaunchesDiffer() error {
 	o := c.options
 	used := placeholdersIn(append(o.commandTexts(), o.Launch.ReadyURL, o.URL, o.Model)...)
+	routes := slices.ContainsFunc(c.plans, func(p plan) bool {
+		return p.candidate.hasSeveralReplicas() || p.candidate.Config.Get("decode_replicas").Number() > 0
+	})
 	for _, setting := range fleet.Settings() {
-		if setting.Assumed {
+		if setting.Assumed || setting.Column == "router" && !routes {
 			continue
 		}
 		carriers := slices.DeleteFunc(slices.Clone(used), func(name string) bool { return !carries(name, setting) })
@@ -52,6 +55,9 @@ func (c *Campaign) gapIn(column string) string {
 // carries reports whether a placeholder can tell a server of a setting. A script may make anything of a config's
 // name or of a column of the user's.
 func carries(placeholder string, setting fleet.Setting) bool {
+	if setting.Column == "kv_blocks" { // It may be copied from each server's log, and so follow from the rest.
+		return true
+	}
 	switch placeholder {
 	case setting.Column, fleet.NameColumn, fleet.IDColumn:
 		return true
