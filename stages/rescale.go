@@ -9,13 +9,18 @@ import (
 )
 
 type rescaleStage struct {
-	Speedup float64 `json:"speedup"`
-	Rate    float64 `json:"rate"`
+	Speedup   float64 `json:"speedup"`
+	Rate      float64 `json:"rate"`
+	KeepTimes bool    `json:"keep_times"`
 }
 
-func (*rescaleStage) Plan(p *pipeline.Planner) {
+func (s *rescaleStage) Plan(p *pipeline.Planner) {
 	planOneOf(p, "speedup", "rate")
-	p.Output(pipeline.Main, p.Input("input", timedShape()).With(table.NewFloats(workload.Arrival, nil)))
+	output := p.Input("input", timedShape()).With(table.NewFloats(workload.Arrival, nil))
+	if s.KeepTimes {
+		output.Columns = nil // Copies have a source_id.
+	}
+	p.Output(pipeline.Main, output)
 }
 
 func (s *rescaleStage) Run(_ context.Context, env *pipeline.Env) (err error) {
@@ -26,11 +31,15 @@ func (s *rescaleStage) Run(_ context.Context, env *pipeline.Env) (err error) {
 			return err
 		}
 	}
-	trace, err = workload.Speedup(trace, factor)
+	scale, words := workload.Speedup, "a speed-up of %s gives %s"
+	if s.KeepTimes {
+		scale, words = workload.Multiply, "%s times the requests gives %s"
+	}
+	trace, err = scale(trace, factor)
 	if err != nil {
 		return err
 	}
-	env.Notef("a speed-up of %s gives %s", table.FloatValue(factor).Brief(), describeLoad(trace))
+	env.Notef(words, table.FloatValue(factor).Brief(), describeLoad(trace))
 	env.SetTable(pipeline.Main, trace)
 	return nil
 }

@@ -25,7 +25,7 @@ func countTaken(t *table.Table, rows []int32) int {
 	for _, c := range t.Columns() {
 		for i := 0; c.Type == table.IntList && i < len(rows); i++ {
 			if rows[i] >= 0 {
-				count += len(c.List(int(rows[i])))
+				count += c.ListLen(int(rows[i]))
 			}
 		}
 	}

@@ -34,12 +34,14 @@ type Column struct {
 	Type Type
 	Null []bool // nil means that no row is null
 
-	Ints    []int64 // Int: one per row. IntList: the elements of all rows
+	Ints    []int64 // Int: one per row. IntList: the elements of all rows, once Expanded
 	Floats  []float64
 	Bools   []bool
 	Codes   []int32  // String: row i is Dict[Codes[i]]
 	Dict    []string // may hold repeated and unused entries
 	Offsets []int    // IntList: row i is Ints[Offsets[i]:Offsets[i+1]]
+	// runs stands in for Ints in a large IntList that RunLists made.
+	runs []run
 
 	digestOnce sync.Once
 	digest     [16]byte
@@ -110,7 +112,7 @@ func (c *Column) WithNulls(null []bool) *Column {
 func (c *Column) Renamed(name string) *Column {
 	return &Column{
 		Name: name, Type: c.Type, Null: c.Null,
-		Ints: c.Ints, Floats: c.Floats, Bools: c.Bools, Codes: c.Codes, Dict: c.Dict, Offsets: c.Offsets,
+		Ints: c.Ints, Floats: c.Floats, Bools: c.Bools, Codes: c.Codes, Dict: c.Dict, Offsets: c.Offsets, runs: c.runs,
 	}
 }
 
@@ -136,16 +138,24 @@ func (c *Column) IsNull(i int) bool { return c.Null != nil && c.Null[i] }
 // Str returns row i of a String column.
 func (c *Column) Str(i int) string { return c.Dict[c.Codes[i]] }
 
-// List returns row i of an IntList column, without copying.
-func (c *Column) List(i int) []int64 { return c.Ints[c.Offsets[i]:c.Offsets[i+1]] }
+// List returns row i of an IntList column. The caller must not change it.
+func (c *Column) List(i int) []int64 {
+	var buffer []int64
+	return c.between(c.Offsets[i], c.Offsets[i+1], &buffer)
+}
 
-// elements returns those of all the rows of an IntList column.
-func (c *Column) elements() []int64 { return c.Ints[c.Offsets[0]:c.Offsets[c.Len()]] }
+// ListLen is len(c.List(i)), and never copies.
+func (c *Column) ListLen(i int) int { return c.Offsets[i+1] - c.Offsets[i] }
+
+// elements returns those of all the rows of an IntList column, perhaps in buffer.
+func (c *Column) elements(buffer *[]int64) []int64 {
+	return c.between(c.Offsets[0], c.Offsets[c.Len()], buffer)
+}
 
 // VariableBytes returns the memory that the column's texts or lists take.
 func (c *Column) VariableBytes() (bytes int) {
 	if c.Type == IntList && c.Len() > 0 {
-		return 8 * len(c.elements())
+		return 8 * (c.Offsets[c.Len()] - c.Offsets[0])
 	}
 	for _, text := range c.Dict {
 		bytes += len(text)
@@ -211,9 +221,12 @@ func (c *Column) Take(rows []int32) *Column {
 	case String:
 		out.Codes = gather(c.Codes, rows)
 	case IntList:
+		if c.runs != nil {
+			return c.takeRuns(rows).WithNulls(out.Null)
+		}
 		out.Offsets = make([]int, len(rows)+1)
 		for i, row := range rows {
-			out.Offsets[i+1] = out.Offsets[i] + len(c.List(int(row)))
+			out.Offsets[i+1] = out.Offsets[i] + c.ListLen(int(row))
 		}
 		out.Ints = Slots[int64](out.Offsets[len(rows)])
 		for i, row := range rows {

@@ -40,6 +40,7 @@ func (c *Column) hashValues() [16]byte {
 		}
 	}
 	var words []uint64
+	var elements []int64
 	for from := 0; from < c.Len(); from += blockRows {
 		block := c.Slice(from, min(from+blockRows, c.Len()))
 		present := withoutNulls(block)
@@ -59,9 +60,9 @@ func (c *Column) hashValues() [16]byte {
 			words = appendTextHashes(words, present, known)
 		case IntList:
 			for i := range present.Len() {
-				words = append(words, uint64(len(present.List(i))))
+				words = append(words, uint64(present.ListLen(i)))
 			}
-			write(littleEndian(present.elements()))
+			write(littleEndian(present.elements(&elements)))
 		}
 		write(littleEndian(words))
 	}

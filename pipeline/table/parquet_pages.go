@@ -50,10 +50,12 @@ type (
 
 // chunkEncoder turns the rows of one column in one row group into pages. It reuses its buffers.
 type chunkEncoder struct {
-	out  []byte
-	tail []byte // ends the last page; it is the table's own memory, which spares a copy
-	rows int
-	meta parquetChunkMeta // with offsets from the start of out
+	// elements is room for those of a page of lists.
+	elements []int64
+	out      []byte
+	tail     []byte // ends the last page; it is the table's own memory, which spares a copy
+	rows     int
+	meta     parquetChunkMeta // with offsets from the start of out
 
 	levels, values []byte
 	runs           levelRuns
@@ -187,7 +189,7 @@ func (e *chunkEncoder) listPage(c *Column) error {
 	entries := 0
 	for i := range c.Len() {
 		e.runs.add(0, 1)
-		switch n := len(c.List(i)); {
+		switch n := c.ListLen(i); {
 		case c.IsNull(i):
 			definitions.add(nullList, 1)
 		case n == 0:
@@ -199,7 +201,7 @@ func (e *chunkEncoder) listPage(c *Column) error {
 		}
 	}
 	e.levels = definitions.flushTo(e.runs.flushTo(e.levels[:0]))
-	e.values = appendDeltas(e.values[:0], withoutNulls(c).elements())
+	e.values = appendDeltas(e.values[:0], withoutNulls(c).elements(&e.elements))
 	return e.dataPage(c.Len()+entries, format.DeltaBinaryPacked)
 }
 

@@ -116,7 +116,7 @@ func (c *Column) encodedBytes(i int) int {
 	case c.Type == String:
 		return len(c.Str(i))
 	case c.Type == IntList:
-		return 4 * len(c.List(i)) // as encoded, roughly
+		return 4 * c.ListLen(i) // as encoded, roughly
 	}
 	return 0
 }

@@ -63,6 +63,8 @@ type study struct {
 	Rate      string
 	Replicas  int
 	Estimated bool
+	// CycleS is the stretch on which it tries an autoscaler: a day or a week, or 0 if the trace is too short to have a daily shape.
+	CycleS int
 	// Observed is nil unless the trace is made from metrics, and Guessed says that those have no rate.
 	Observed *observed
 	Guessed  bool
@@ -125,10 +127,22 @@ func (s *study) describe(trace *Trace) error {
 		s.Drawn = "the trace is too short to size a fleet"
 	default:
 		rate = readable.Round(s.narrow(timed), 3)
+		s.CycleS = cycle(timed)
 	}
 	s.Rate = decimal(rate)
 	s.Replicas = int(min(mostReplicas, max(fewestReplicas, rate*tokens/float64(usable)/tokensPerReplica)))
 	return nil
+}
+
+func cycle(timed *table.Table) (seconds int) {
+	const weekS, nearly, mostInWeek = 7 * workload.DayS, 0.95, 2_000_000
+	switch duration := workload.Duration(timed); {
+	case duration < nearly*workload.DayS:
+		return 0
+	case workload.Rate(timed)*min(duration, weekS) > mostInWeek:
+		return workload.DayS
+	}
+	return weekS
 }
 
 // narrow cuts a long trace to its busiest stretch, and returns the rate of what is left.

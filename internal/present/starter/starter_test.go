@@ -26,7 +26,7 @@ func TestALongTraceIsCutToItsBusiestStretch(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"rate: 128 ", "from_s: 50000\n", "to_s: 50782\n", "input: busiest\n"} {
+	for _, want := range []string{"rate: 128 ", "from_s: 50000\n", "to_s: 50782\n", "input: busiest\n", "busiest_s: 604800\n"} {
 		if !strings.Contains(string(text), want) {
 			t.Errorf("no %q in\n%s", want, text)
 		}

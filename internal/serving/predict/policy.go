@@ -11,12 +11,12 @@ import (
 	"github.com/studyrunner/studyrunner/internal/decide/search"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/sim"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 )
 
 const (
 	// A trace with more requests than this is searched on its busiest day first.
 	mostUnrehearsed = 1_000_000
-	dayS            = 24 * 3600
 	// targetStep is the ratio of each target to the next that is tried.
 	targetStep = 1.08
 )
@@ -87,21 +87,20 @@ func (s *Sweep) searchPolicy(ctx context.Context, config int) (found, probes []f
 	return found, probes, nil
 }
 
-// busiestDay returns the trace itself unless it has several days and many requests. A day starts on the hour.
+// busiestDay returns the trace itself unless it has several days and many requests.
 func (t *Trace) busiestDay() (*Trace, error) {
-	if t.Len() <= mostUnrehearsed || t.span().Seconds() < 2*dayS {
+	if t.Len() <= mostUnrehearsed || t.span().Seconds() < 2*workload.DayS {
 		return t, nil
 	}
-	const hourS = 3600
-	var from, to int
-	for start := hourS * math.Floor(t.origin/hourS); start+dayS <= t.arrivals[t.Len()-1]; start += hourS {
-		first, _ := slices.BinarySearch(t.arrivals, start)
-		end, _ := slices.BinarySearch(t.arrivals, start+dayS)
-		if end-first > to-from {
-			from, to = first, end
-		}
+	from, err := workload.Busiest(t.Table, workload.DayS)
+	if err != nil {
+		return nil, err
 	}
-	return NewTrace(t.Table.Slice(from, to), t.clients)
+	day, err := workload.Window(t.Table, from, from+workload.DayS)
+	if err != nil {
+		return nil, err
+	}
+	return NewTrace(day, t.clients)
 }
 
 // rescaledCase is newCase for a config with the sizes and autoscale of c, if that is set. Release it even after an error.

@@ -62,10 +62,14 @@ func (c *columns) At(i int) sim.Request {
 	if c.sessions != nil {
 		r.Session = c.sessions[i]
 	}
-	if c.blocks != nil && !c.blocks.IsNull(i) {
-		r.Blocks = c.blocks.List(i)
-	}
 	return r
+}
+
+func (c *columns) Blocks(i int) []int64 {
+	if c.blocks == nil || c.blocks.IsNull(i) {
+		return nil
+	}
+	return c.blocks.List(i)
 }
 
 // NewTrace prepares a trace. A closed loop needs no arrival times.
@@ -157,7 +161,7 @@ func (t *Trace) readBlocks() error {
 		return fmt.Errorf("the trace has blocks, so it needs their size: %w", err)
 	}
 	for i := range blocks.Len() {
-		if blocks.IsNull(i) || len(blocks.List(i)) == 0 {
+		if blocks.IsNull(i) || blocks.ListLen(i) == 0 {
 			continue
 		}
 		size := sizes.Number(i)

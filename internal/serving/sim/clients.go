@@ -63,13 +63,17 @@ func (c *clients) withReply(r *request) []int64 {
 	if r.id >= len(c.follower) || c.follower[r.id] == 0 {
 		return nil
 	}
-	next, size := c.Requests.At(int(c.follower[r.id])), int64(c.BlockTokens)
-	// The last token of a reply is never fed back, so it has no KV entry.
-	prompt, whole := int(r.input/size), min(int((r.input+r.output-1)/size), len(next.Blocks))
-	if whole <= prompt || prompt > len(r.blocks) || int64(next.InputTokens) < r.input+r.output || !slices.Equal(next.Blocks[:prompt], r.blocks[:prompt]) {
+	next, size := int(c.follower[r.id]), int64(c.BlockTokens)
+	if int64(c.Requests.At(next).InputTokens) < r.input+r.output {
 		return nil
 	}
-	return next.Blocks[:whole]
+	ids := c.Requests.Blocks(next)
+	// The last token of a reply is never fed back, so it has no KV entry.
+	prompt, whole := int(r.input/size), min(int((r.input+r.output-1)/size), len(ids))
+	if whole <= prompt || prompt > len(r.blocks) || !slices.Equal(ids[:prompt], r.blocks[:prompt]) {
+		return nil
+	}
+	return ids[:whole]
 }
 
 // seek moves the cursor to the first request from id on that is not a later turn.
@@ -81,7 +85,7 @@ func (c *clients) seek(id int) {
 	if c.Concurrency == 0 && !c.exhausted() {
 		// Field by field, because a copy of the whole would stall on the stores that have just made it.
 		r, next := c.Requests.At(id), &c.next
-		next.Arrival, next.InputTokens, next.OutputTokens, next.Session, next.Blocks = r.Arrival, r.InputTokens, r.OutputTokens, r.Session, r.Blocks
+		next.Arrival, next.InputTokens, next.OutputTokens, next.Session = r.Arrival, r.InputTokens, r.OutputTokens, r.Session
 	}
 }
 

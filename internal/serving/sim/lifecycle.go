@@ -32,7 +32,11 @@ func (s *Simulation) accept(id int, from *Request) Ticket {
 		r.priority = s.clients.Priorities[id]
 	}
 	if size := int64(s.clients.BlockTokens); s.matchesBlocks() {
-		r.blocks = from.Blocks[:min(int64(len(from.Blocks)), (input+size-1)/size)]
+		ids := from.Blocks
+		if id < s.clients.total {
+			ids = s.clients.Requests.Blocks(id)
+		}
+		r.blocks = ids[:min(int64(len(ids)), (input+size-1)/size)]
 	}
 	if id < len(s.clients.CachedTokens) && s.config.PrefixCache && len(r.blocks) == 0 {
 		r.logged = min(s.clients.CachedTokens[id], from.InputTokens)

@@ -19,7 +19,9 @@ type Request struct {
 // Requests is a trace in order of arrival. It is an interface so that a long one need not be copied out of its table.
 type Requests interface {
 	Len() int
+	// At may leave out the request's Blocks, which can be dear to fetch.
 	At(i int) Request
+	Blocks(i int) []int64
 }
 
 // List is the Requests in a slice.
@@ -30,6 +32,9 @@ func (l List) Len() int { return len(l) }
 
 // At implements Requests.
 func (l List) At(i int) Request { return l[i] }
+
+// Blocks implements Requests.
+func (l List) Blocks(i int) []int64 { return l[i].Blocks }
 
 // Workload is a trace and the way that clients send it. A simulation does not change it.
 type Workload struct {

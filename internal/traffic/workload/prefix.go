@@ -42,6 +42,7 @@ func blockHits(t *table.Table) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
+	blocks = blocks.Expanded()
 	// Groups are numbered in order of appearance, so a block was seen before if its number is below the count so far.
 	numbers, seen := relational.GroupBy(elements(blocks)).Of, int32(0)
 	hits := make([]float64, t.Len())
@@ -86,6 +87,8 @@ func separate(t *table.Table, source []int64) *table.Table {
 		t = t.With(table.NewInts(Session, relational.Number(table.New(c, table.NewInts("", source)))).WithNulls(c.Null))
 	}
 	if c := t.Column(Blocks); c != nil && c.Type == table.IntList && c.Len() > 0 {
+		c = c.Expanded()
+		t = t.With(c)
 		next := int64(0)
 		for from, to := 0, 0; from < c.Len(); from = to {
 			for to < c.Len() && source[to] == source[from] {

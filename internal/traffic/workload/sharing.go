@@ -117,28 +117,25 @@ func (s Sharing) opener(seed uint64) func(row int, tokens int64) prompt {
 
 // columns numbers the blocks from 0 in order of appearance.
 func (s Sharing) columns(prompts []prompt) []*table.Column {
-	lengths, offsets := make([]int64, len(prompts)), make([]int, len(prompts)+1)
-	for row, p := range prompts {
-		lengths[row], offsets[row+1] = p.tokens, offsets[row]+int(s.blocksIn(p.tokens))
-	}
-	ids, nextID, firstWithPrefix := make([]int64, offsets[len(prompts)]), int64(0), map[int32]int32{}
+	var ids table.RunLists
+	lengths, nextID, firstWithPrefix := make([]int64, len(prompts)), int64(0), map[int32]int32{}
 	for row, p := range prompts {
 		if first, used := firstWithPrefix[p.prefix]; used {
 			p.row = first
 		} else if p.prefix >= 0 {
 			firstWithPrefix[p.prefix] = int32(row)
 		}
-		at := offsets[row]
+		fresh := s.blocksIn(p.tokens)
 		if p.row >= 0 {
-			at += copy(ids[at:], ids[offsets[p.row]:][:p.sharedBlocks])
+			ids.AppendStart(int(p.row), int(p.sharedBlocks))
+			fresh -= p.sharedBlocks
 		}
-		for ; at < offsets[row+1]; at++ {
-			ids[at] = nextID
-			nextID++
-		}
+		ids.AppendRun(nextID, int(fresh))
+		ids.EndRow()
+		lengths[row], nextID = p.tokens, nextID+fresh
 	}
 	return []*table.Column{
-		table.NewInts(InputTokens, lengths), table.NewIntLists(Blocks, ids, offsets),
+		table.NewInts(InputTokens, lengths), ids.Column(Blocks),
 		table.Repeat(BlockTokens, table.IntValue(s.BlockTokens), len(prompts)),
 	}
 }

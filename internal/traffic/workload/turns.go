@@ -102,7 +102,7 @@ func LoggedHits(t *table.Table) ([]int32, error) {
 		if tokens < 0 {
 			return nil, fmt.Errorf("%s is %g in row %d, which is no count of tokens", CachedTokens, tokens, row+1)
 		}
-		hasBlocks := blocks != nil && blocks.Type == table.IntList && !blocks.IsNull(row) && len(blocks.List(row)) > 0
+		hasBlocks := blocks != nil && blocks.Type == table.IntList && !blocks.IsNull(row) && blocks.ListLen(row) > 0
 		tokens = min(tokens, inputs.Number(row), math.MaxInt32)
 		if hasBlocks || !(tokens >= 1) {
 			continue

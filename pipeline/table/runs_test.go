@@ -1,0 +1,49 @@
+package table
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func TestRunsActAsTheirElements(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var lists RunLists
+	var want [][]int64
+	for row := range 5000 {
+		var list []int64
+		if row > 0 && random.IntN(2) == 0 {
+			earlier := random.IntN(row)
+			count := random.IntN(len(want[earlier]) + 1)
+			lists.AppendStart(earlier, count)
+			list = slices.Clone(want[earlier][:count])
+		}
+		first, count := random.Int64N(9), random.IntN(5)
+		lists.AppendRun(first, count)
+		for i := range int64(count) {
+			list = append(list, first+i)
+		}
+		lists.EndRow()
+		want = append(want, list)
+	}
+	plain := lists.Column("ids")
+	inRuns := &Column{Name: "ids", Type: IntList, Offsets: plain.Offsets, runs: lists.runs}
+	for row, list := range want {
+		if !slices.Equal(plain.List(row), list) || !slices.Equal(inRuns.List(row), list) {
+			t.Fatalf("row %d is %v, and in runs %v; want %v", row, plain.List(row), inRuns.List(row), list)
+		}
+	}
+	for name, change := range map[string]func(*Column) *Column{
+		"whole":    func(c *Column) *Column { return c },
+		"sliced":   func(c *Column) *Column { return c.Slice(7, 4500) },
+		"expanded": func(c *Column) *Column { return c.Slice(7, 4500).Expanded() },
+		"taken":    func(c *Column) *Column { return c.Take([]int32{9, 9, 4000, 3}) },
+	} {
+		a, b := New(change(plain)), New(change(inRuns))
+		var fileA, fileB bytes.Buffer
+		if a.WriteParquet(&fileA) != nil || b.WriteParquet(&fileB) != nil || !bytes.Equal(fileA.Bytes(), fileB.Bytes()) || a.Digest() != b.Digest() {
+			t.Errorf("%s: the files or the digests differ", name)
+		}
+	}
+}
