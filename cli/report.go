@@ -23,6 +23,7 @@ func (a *app) reportCommand() *cobra.Command {
 	}
 	f := a.addStudyFlags(cmd)
 	format := addChoice(cmd, "format", "html writes a file and prints its path; markdown prints a summary", "html", "markdown")
+	effort := addChoice(cmd, "what-if", "how much to simulate for the page's what-if controls; auto leaves steps out of a large study", string(report.Auto), string(report.Full), string(report.None))
 	force := cmd.Flags().Bool("force", false, "replace a "+guard.ReportName+" that the runner did not write, or that was edited")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		study, err := a.load(args[0], f)
@@ -46,7 +47,7 @@ func (a *app) reportCommand() *cobra.Command {
 			return r.WriteMarkdown(a.stdout)
 		}
 		var page bytes.Buffer
-		if err := r.WriteHTML(cmd.Context(), &page); err != nil {
+		if err := r.WriteHTML(cmd.Context(), &page, report.Effort(effort.value)); err != nil {
 			return err
 		}
 		path := filepath.Join(study.Dir(f.out), guard.ReportName)

@@ -85,11 +85,10 @@ stages:
     kind: join
     input: calibrated
     with: measured
-    on: config
+    on: config_id
     how: left
     suffix: _measured
-  best:               # no fit overrules a measurement
+  best:               # a measurement overrules its prediction, and lowers the confidence of related ones
     kind: select
     input: compared
-    where: meets_slo && (meets_slo_measured ?? true)
     minimize: cost_per_hour

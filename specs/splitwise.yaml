@@ -57,22 +57,24 @@ stages:
     configs: clusters
     search: replicas
   cheapest:
-    kind: select
+    <<: &selection
+      kind: select
+      currency: none      # the paper's costs have no unit
     input: frontier
     per: system
     minimize: cost_per_hour
   least_power:
-    kind: select
+    <<: *selection
     input: frontier
     per: system
     minimize: power_w
   fewest_servers:
-    kind: select
+    <<: *selection
     input: frontier
     per: system
     minimize: servers
   front:
-    kind: select
+    <<: *selection
     input: frontier
     minimize: [cost_per_hour, power_w, servers]
     pareto: true
@@ -93,7 +95,7 @@ stages:
     search: rate
     rate_search: {vary: speedup, max: 4, steps: 4}
   contenders:
-    kind: select
+    <<: *selection
     input: rough_peaks
     per: system
     maximize: peak_requests_per_s
@@ -103,7 +105,7 @@ stages:
     search: rate
     rate_search: {vary: speedup, max: 4}
   highest_throughput:
-    kind: select
+    <<: *selection
     input: peaks
     per: system
     maximize: peak_requests_per_s

@@ -12,7 +12,9 @@ import (
 	"github.com/studyrunner/studyrunner/internal/base/escape"
 	"github.com/studyrunner/studyrunner/internal/base/guard"
 	"github.com/studyrunner/studyrunner/internal/base/mask"
+	"github.com/studyrunner/studyrunner/internal/decide/selection"
 	"github.com/studyrunner/studyrunner/internal/live/replay"
+	"github.com/studyrunner/studyrunner/internal/present/answer"
 	"github.com/studyrunner/studyrunner/pipeline"
 )
 
@@ -191,7 +193,8 @@ func (s *replayStage) Run(ctx context.Context, env *pipeline.Env) error {
 	if s.KeepRequests {
 		env.SetTable("requests", outcome.Requests)
 	}
-	env.Answer(outcome.Summary, outcome.Results.Only(
+	sentences := append(answer.Contradictions(selection.Checks(outcome.Results)), outcome.Summary)
+	env.Answer(strings.Join(sentences, "\n"), outcome.Results.Only(
 		"config", "predicted_peak_requests_per_s", "peak_requests_per_s", "requests", "attainment",
 		"predicted_ttft_ms_p50", "ttft_ms_p50", "predicted_e2e_ms_p50", "e2e_ms_p50", "verdict"))
 	return nil

@@ -24,6 +24,7 @@ type selectStage struct {
 	AllowSuspect   bool         `json:"allow_suspect"`
 	IgnoreSLO      bool         `json:"ignore_slo"`
 	Require        string       `json:"require"`
+	Currency       string       `json:"currency"`
 
 	objectives []objectiveOption
 }
@@ -80,7 +81,7 @@ func (s *selectStage) planObjectives(p *pipeline.Planner, list string, sources t
 func (s *selectStage) rule(env *pipeline.Env, input *table.Table) (rule selection.Rule, err error) {
 	rule = selection.Rule{
 		Per: s.Per, Top: s.Top, Pareto: s.Pareto.on, MaxFailureRate: s.MaxFailureRate, AllowSuspect: s.AllowSuspect,
-		IgnoreSLO: s.IgnoreSLO, Params: env.Params(),
+		IgnoreSLO: s.IgnoreSLO, Currency: s.Currency, Params: env.Params(),
 	}
 	rule.Where, _, err = testCondition(env, "where", input)
 	if err != nil {

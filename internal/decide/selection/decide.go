@@ -18,6 +18,7 @@ func (s *Selection) Decide() *Decision {
 	d := &Decision{
 		Pareto: s.rule.Pareto, Per: s.rule.Per, BySLO: s.rule.Where == nil && s.testsSLO(), Prices: s.prices(),
 		Tally: Tally{s.rows.Len(), table.Count(s.qualified, true), len(s.winners)}, PrefixFraction: s.leastPrefix(),
+		Currency: s.rule.Currency, Checks: s.leadingChecks(),
 	}
 	for _, o := range s.rule.Objectives {
 		d.Goals = append(d.Goals, Goal{o.Values.Name, o.Maximize})
@@ -74,6 +75,7 @@ func (s *Selection) choice(d *Decision, group int, better []int32) Choice {
 	c.Best, c.Source, c.SLO = s.entry(best), s.sourceOf(best), metrics.RecordedSLO(cell(s.slo, best))
 	if c.Won() {
 		c.Caveats, c.Likelihood = s.caveatsOf(best), s.likelihood(best)
+		c.Standing, _ = standingOf(cellsAt(s.rows, int(best), ""), s.checksFor(int(s.inputRows[best])))
 	}
 	if group >= MaxExplained {
 		return c

@@ -42,6 +42,10 @@ type Decision struct {
 	// Sources says where the winners' figures come from.
 	Sources []results.Source `json:"sources,omitempty"`
 	Prices  []PriceUse       `json:"prices,omitempty"`
+	// Currency is the stage's option of that name.
+	Currency string `json:"currency,omitempty"`
+	// Checks are the first of the replays among the candidates, with the bad news first.
+	Checks []Check `json:"checks,omitempty"`
 	// PrefixFraction is the least share of the trace that any candidate was judged on.
 	PrefixFraction float64 `json:"prefix_fraction"`
 	// Leaders are the first winners, and those that lead a group before the others if there are many.
@@ -117,6 +121,8 @@ type Choice struct {
 	Source  results.Source   `json:"source,omitempty"`
 	Caveats []results.Caveat `json:"caveats,omitempty"`
 	SLO     metrics.SLO      `json:"slo"`
+	// Standing is what the replays among the candidates say of a simulated winner.
+	Standing Standing `json:"standing,omitempty"`
 	// Likelihood is the winner's, if it is simulated with a known error.
 	Likelihood *Likelihood  `json:"likelihood,omitempty"`
 	Plain      *PlainChoice `json:"plain,omitempty"`

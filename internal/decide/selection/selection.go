@@ -1,7 +1,7 @@
 // Package selection picks the best rows of a table, and says why each of the others lost.
 //
-// A row must first qualify (qualify.go); those that do are ranked (rank.go); decide.go draws the conclusions.
-// It works on any table, and understands the columns of serving results where they exist.
+// Measurements overrule predictions (confront.go). A row must then qualify (qualify.go); those that do are ranked
+// (rank.go); decide.go draws the conclusions. It works on any table, and understands the columns of serving results where they exist.
 package selection
 
 import (
@@ -33,6 +33,8 @@ type Rule struct {
 	Pareto         bool
 	MaxFailureRate float64
 	AllowSuspect   bool
+	// Currency is what costs are counted in. It is empty for dollars.
+	Currency string
 	// Params are those that Where reads.
 	Params expr.Params
 }
@@ -52,6 +54,10 @@ type Selection struct {
 	qualified []bool
 	// measuredFailures says that some measured row has a failure rate.
 	measuredFailures bool
+	// checks are the replays among the rows, which they number as the input does.
+	checks []rowCheck
+	// groupOfInput has the group of each row of the input, if there are checks.
+	groupOfInput []int32
 	// onlyUnsure lists the rows that would qualify on the plain prediction.
 	onlyUnsure []int32
 	// order is the objectives, and then the figures that give a tie to the fleet with more headroom.
@@ -73,6 +79,10 @@ type servingColumns struct {
 // Select applies the rule to t.
 func Select(ctx context.Context, t *table.Table, rule Rule) (*Selection, error) {
 	s := &Selection{rule: rule}
+	t, err := s.confront(t)
+	if err != nil {
+		return nil, err
+	}
 	if err := s.sort(t); err != nil {
 		return nil, err
 	}

@@ -62,8 +62,14 @@ type decision struct {
 }
 
 // Decision names the winners, and then shows why the rows that would have beaten them failed.
+// A measurement that contradicts a prediction comes before all that.
 func Decision(decided *selection.Decision, winners, rejected *table.Table) []Passage {
-	d := decision{decided, winners, rejected}
+	passages := decision{decided, winners, rejected}.passages()
+	passages[0].Text = strings.Join(append(Contradictions(decided.Checks), passages[0].Text), "\n")
+	return passages
+}
+
+func (d decision) passages() []Passage {
 	switch {
 	case d.Candidates == 0:
 		return []Passage{{Text: "There are no candidates to choose from."}}
@@ -105,6 +111,9 @@ func (d decision) assurance() string {
 	const mostGroups = 3
 	var lines []string
 	for _, c := range d.Choices {
+		if c.Standing != "" && len(lines) < selection.MaxExplained {
+			lines = append(lines, Standing(c.Best.Name, c.Standing))
+		}
 		if len(d.Choices) <= mostGroups && !d.Pareto {
 			lines = append(lines, Assurance(d.Goals[0], c)...)
 		}

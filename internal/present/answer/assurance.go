@@ -47,17 +47,21 @@ func Assurance(goal selection.Goal, c selection.Choice) (sentences []string) {
 }
 
 func likelihood(l selection.Likelihood) string {
+	return "at least " + readable.Percent(l.Confidence) + " likely to meet the SLO on real hardware" + ErrorBasis(l)
+}
+
+// ErrorBasis ends a sentence about a likelihood with the error that it assumes.
+func ErrorBasis(l selection.Likelihood) string {
 	basis := map[timing.Sort]string{
 		timing.Calibrated:     "the error left after fitting your measurements of it",
 		timing.Measured:       "our error on models that were measured on this GPU and engine",
 		timing.NewCombination: "our error on new combinations of model, GPU and engine",
 		timing.NewModel:       "our error on models that were never measured",
 	}[timing.Sort(l.ErrorBasis)]
-	text := "at least " + readable.Percent(l.Confidence) + " likely to meet the SLO on real hardware"
 	if basis == "" {
-		return text
+		return ""
 	}
-	return text + ", given " + basis
+	return ", given " + basis
 }
 
 // Prices says whose prices a decision used, or returns "" if its candidates do not say.

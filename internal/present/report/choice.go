@@ -12,6 +12,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/decide/selection"
 	"github.com/studyrunner/studyrunner/internal/present/answer"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
+	"github.com/studyrunner/studyrunner/internal/serving/predict"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -20,15 +21,16 @@ import (
 type choice struct {
 	Group, Sentence string
 	// Config is empty if nothing won.
-	Config, SLO string
-	Facts       []fact
-	Caveats     []string
-	// Measurements are those of a winner that was chosen by simulation.
-	Measurements []string
-	RunnersUp    *table.Table
-	Launch       *launch
-	LosersTitle  string
-	Losers       *table.Table
+	Config   string
+	Standing selection.Standing
+	Terms    []term
+	Facts    []fact
+	// Caveats are reasons to doubt the winner, and Notes say what a measurement could gain.
+	Caveats, Notes []string
+	RunnersUp      *table.Table
+	Launch         *launch
+	LosersTitle    string
+	Losers         *table.Table
 
 	contest *contest
 	key     table.Record // the matrix values and `per` columns that make the group
@@ -37,6 +39,8 @@ type choice struct {
 	origin  *pipeline.Result // the simulate or replay stage of the best row, if there is one
 	judged  row              // the best row, as origin gave it
 	peak    *peak
+	// simulates says that its trace has been counted against maxSimulated.
+	simulates bool
 }
 
 func newChoice(in *contest, key table.Record, decided selection.Choice) *choice {
@@ -47,11 +51,8 @@ func newChoice(in *contest, key table.Record, decided selection.Choice) *choice 
 	for _, caveat := range decided.Caveats {
 		c.Caveats = append(c.Caveats, "Caveat: "+clipped(inert(caveat.Text))+".")
 	}
-	for _, sentence := range append(answer.Assurance(in.Goals[0], decided), answer.Prices(in.Decision)) {
-		if sentence != "" {
-			c.Caveats = append(c.Caveats, inert(sentence))
-		}
-	}
+	decided.Likelihood = nil // a fact has it
+	c.Notes = mapped(answer.Assurance(in.Goals[0], decided), inert)
 	if rate := c.best.number("peak_requests_per_s"); c.won() && rate > 0 {
 		c.Caveats = append(c.Caveats, "Its figures are those at its peak rate, "+readable.Number(rate)+" requests/s.")
 	}
@@ -60,19 +61,26 @@ func newChoice(in *contest, key table.Record, decided selection.Choice) *choice 
 
 func (c *choice) won() bool { return c.decided.Won() }
 
+// Doubtful reports whether a measurement speaks against the winner.
+func (c *choice) Doubtful() bool {
+	return c.Standing == selection.Refuted || c.Standing == selection.Doubted
+}
+
+func (c *choice) money(amount float64) string { return currency(c.contest.Currency).money(amount) }
+
 // ties counts the other candidates that are as good as the winner.
 func (c *choice) ties() int { return c.decided.Tied.Total - 1 }
 
 // value is the best row's objective.
 func (c *choice) value() float64 { return c.decided.Best.Values[0].Number() }
 
-func (s *stored) explain(ctx context.Context, c *choice) {
+func (s *stored) explain(ctx context.Context, c *choice, checks []replayed) {
 	if c.decided.Candidates == 0 {
 		c.Sentence = "There are no candidates to choose from."
 		return
 	}
 	c.origin, c.judged = s.origin(c.contest.Result, c.best)
-	c.SLO = c.describeSLO()
+	c.Terms, c.Standing = s.terms(c), s.standing(c, checks)
 	c.Losers = c.contest.listing(c.decided.Losers, results.ReasonColumn)
 	if !c.won() {
 		c.Sentence = fmt.Sprintf("None of the %s %s.", readable.Count(c.decided.Candidates, "candidate"), c.contest.test(1))
@@ -84,12 +92,12 @@ func (s *stored) explain(ctx context.Context, c *choice) {
 	}
 
 	c.Config, c.Sentence, c.Launch = c.best.name(), c.sentence(), launchOf(c.best)
-	if c.decided.Source == results.Simulated {
-		c.Measurements = s.measurements(c.best)
+	if c.Standing == selection.Refuted {
+		c.Launch = nil
 	}
 	c.peak = s.headroom(ctx, c)
 	c.Facts = c.facts()
-	c.RunnersUp = c.contest.listing(c.decided.RunnersUp, perMillionColumn, "attainment", "peak_requests_per_s", "ttft_ms_p99", "tpot_ms_p99", "requests_per_s")
+	c.RunnersUp = c.contest.listing(c.decided.RunnersUp, perMillionColumn, results.ConfidenceColumn, "attainment", "peak_requests_per_s", "ttft_ms_p99", "tpot_ms_p99", "requests_per_s")
 	c.LosersTitle = "Why each cheaper candidate lost"
 	if !c.contest.byCost() {
 		c.LosersTitle = "Why each candidate that would have won failed"
@@ -99,6 +107,12 @@ func (s *stored) explain(ctx context.Context, c *choice) {
 // sentence words a decision that has a winner.
 func (c *choice) sentence() string {
 	winner, contest, passing := c.best, c.contest, c.decided.Qualified
+	if c.Standing == selection.Refuted {
+		return answer.Standing(winner.name(), c.Standing)
+	}
+	if c.Standing == selection.Doubted {
+		return "Measure " + winner.name() + " before you rely on it: it is the " + contest.goal() + " in simulation, but with the same timing."
+	}
 	action := "Choose " + winner.name()
 	if servers := describeFleet(winner); servers != "" {
 		action = "Serve " + servers
@@ -107,7 +121,7 @@ func (c *choice) sentence() string {
 		action += ", at " + readable.Percent(load) + " of the trace's rate,"
 	}
 	if cost := winner.number(costColumn); !math.IsNaN(cost) {
-		action += " for " + readable.Money(cost) + " an hour"
+		action += " for " + c.money(cost) + " an hour"
 	}
 	action = strings.TrimSuffix(action, ",")
 	among := fmt.Sprintf("the %s that %s", readable.Count(passing, "candidate"), contest.test(passing))
@@ -116,7 +130,7 @@ func (c *choice) sentence() string {
 		tied = ", tied with " + readable.Count(ties, "other")
 	}
 	switch {
-	case contest.byCost() && !contest.Pareto && c.origin != nil && option[string](c.origin, "search") == "replicas":
+	case contest.byCost() && !contest.Pareto && c.origin != nil && option[predict.Search](c.origin, "search") != predict.Exhaustive && c.origin.Kind.Name == "simulate" && !winner.get("peak").Valid:
 		// The search lists only the smallest fleets that pass, so a count would mislead.
 		return fmt.Sprintf("%s: the cheapest fleet that %s%s.", action, contest.test(1), tied)
 	case passing == 1:
@@ -139,7 +153,7 @@ func (c *contest) listing(entries []selection.Entry, columns ...string) *table.T
 		table.NewStrings("config", mapped(rows, row.name)),
 		table.NewFloatsOrNull(perMillionColumn, mapped(rows, costPerMillion)),
 		table.NewFloatsOrNull(c.objective(), mapped(entries, func(e selection.Entry) float64 { return e.Values[0].Number() })))
-	return withoutEmpty(all.Only(slices.Concat([]string{"config", c.objective(), costColumn}, columns)...))
+	return withoutEmpty(all.Only(slices.Concat([]string{"config", results.SourceColumn, c.objective(), costColumn}, columns)...))
 }
 
 // origin finds the simulate or replay stage that a select stage's candidate came from, and its row there.

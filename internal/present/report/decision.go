@@ -11,6 +11,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/selection"
+	"github.com/studyrunner/studyrunner/internal/present/answer"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -34,8 +35,8 @@ type decision struct {
 	Choices []*choice
 	// Overview has a row for every group, if there are several.
 	Overview *table.Table
-	// SLO and Caveats are those that all of several groups share.
-	SLO     string
+	// Terms and Caveats are those that all of several groups share.
+	Terms   []term
 	Caveats []string
 
 	contests []*contest
@@ -48,11 +49,18 @@ func (d *decision) Basis() string {
 		return "partly measured, partly simulated"
 	case d.Sources[0] == results.Measured:
 		return "measured"
-	case slices.ContainsFunc(d.Choices, func(c *choice) bool { return len(c.Measurements) > 0 }):
-		return "simulated, with measurements beside it"
+	case slices.ContainsFunc(d.Choices, func(c *choice) bool { return c.Standing == selection.Refuted }):
+		return "simulated, and it failed when measured"
+	case slices.ContainsFunc(d.Choices, func(c *choice) bool { return c.Standing == selection.Doubted }):
+		return "simulated, with timing that a measurement contradicts"
+	case !slices.ContainsFunc(d.Choices, func(c *choice) bool { return c.Standing != selection.Confirmed }):
+		return "simulated, and confirmed by a measurement"
 	}
 	return "simulated, not measured"
 }
+
+// Doubtful reports whether a measurement speaks against a winner.
+func (d *decision) Doubtful() bool { return slices.ContainsFunc(d.Choices, (*choice).Doubtful) }
 
 // contest is one instance of a select stage.
 type contest struct {
@@ -149,7 +157,7 @@ func (c *contest) goal() string {
 
 func (c *contest) format(value float64) string {
 	if c.objective() == costColumn {
-		return readable.Money(value) + " an hour"
+		return currency(c.Currency).money(value) + " an hour"
 	}
 	return readable.Number(value)
 }
@@ -187,13 +195,21 @@ func (s *stored) decide(ctx context.Context) *decision {
 	}
 	axes := nameGroups(choices)
 	d.Choices = head(choices, selection.MaxExplained)
+	s.currency = currency(d.contests[0].Currency)
+	checks := s.checksOf(d)
 	for _, c := range d.Choices {
-		s.explain(ctx, c)
+		s.explain(ctx, c, checks)
+	}
+	if len(choices) == 1 && choices[0].won() {
+		choices[0].Facts = append(choices[0].Facts, s.nextSize(ctx, choices[0])...)
 	}
 	d.Sentence = choices[0].Sentence
 	if len(choices) > 1 {
 		d.hoistShared(choices)
 		d.Sentence, d.Overview = overviewSentence(choices, axes), overview(choices, axes)
+		for _, c := range filtered(d.Choices, (*choice).Doubtful) {
+			d.Sentence += " " + answer.Standing(c.Config, c.Standing)
+		}
 	}
 	return d
 }

@@ -6,12 +6,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
+	"github.com/studyrunner/studyrunner/internal/present/answer"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
-	"github.com/studyrunner/studyrunner/internal/serving/timing"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -19,6 +22,8 @@ import (
 const (
 	// maxSimulated bounds the requests in the traces that one report searches, each about twenty times.
 	maxSimulated = 500_000
+	// fineStep is the widest gap between passing and failing rates that the report does not try to narrow.
+	fineStep = 0.02
 )
 
 // peak is what a rate search found for a winner.
@@ -46,8 +51,7 @@ func (p *peak) fact() fact {
 	switch p.found.Finding {
 	case results.Bracket:
 		if load == 1 {
-			step := p.found.FailingRequestsPerS.Value/p.found.RequestsPerS.Value - 1
-			room = "under " + readable.Percent(readable.Round(step, 2))
+			room = "under " + readable.Percent(readable.Round(p.step(), 2))
 		}
 		f.Value, f.Note = room, fmt.Sprintf("passes at %s requests/s, fails at %s", passing, failing)
 	case results.AtLeast:
@@ -73,9 +77,12 @@ func (c *choice) peakOf(searched results.Row) *peak {
 	})}
 }
 
-// headroom finds how much more load a winner takes: from a rate search of the study's if one asked
+// headroom finds how much more load a winner takes: from a fine rate search of the study's if one asked
 // the same question, and otherwise by simulating.
 func (s *stored) headroom(ctx context.Context, c *choice) *peak {
+	if c.Doubtful() {
+		return &peak{unknown: "a measurement went against the prediction"}
+	}
 	if found := c.best.typed().Peak; found != nil && found.Finding != "" {
 		return &peak{found: found}
 	}
@@ -83,38 +90,68 @@ func (s *stored) headroom(ctx context.Context, c *choice) *peak {
 		return &peak{unknown: "these results come from no rate search"}
 	}
 	if figure := c.contest.loadFigure(); figure != "" {
-		return &peak{unknown: "a rate search would ignore the condition on " + inert(figure) + "; put it in the slo of stage " + c.origin.StageName}
+		return &peak{unknown: "a rate search would ignore the condition on " + inert(answer.Condition(figure)) + "; put it in the slo of stage " + c.origin.StageName}
 	}
+	finest := s.finestSearch(c)
+	obstacle := s.whyNotSimulate(c)
+	if option[int](c.origin, "concurrency") > 0 {
+		obstacle = "a closed loop has no rate to raise"
+	}
+	switch {
+	case finest != nil && (obstacle != "" || finest.step() <= fineStep):
+		return finest
+	case obstacle != "":
+		return &peak{unknown: obstacle}
+	}
+	c.simulates = true
+	s.simulated += s.input(c.origin, "input").info().Rows
+	return s.searchRate(ctx, c, take([]row{c.judged}))
+}
+
+// step is how far apart the search's passing and failing rates are, as a share. It is infinite if it has only one of them.
+func (p *peak) step() float64 {
+	if p.found.Finding != results.Bracket {
+		return math.Inf(1)
+	}
+	return p.found.FailingRequestsPerS.Value/p.found.RequestsPerS.Value - 1
+}
+
+// finestSearch returns the narrowest of the study's own rate searches of the winner, or nil.
+func (s *stored) finestSearch(c *choice) (finest *peak) {
 	for _, r := range s.instances(c.origin.Kind.Name) {
 		if option[predict.Search](r, "search") != predict.ByRate || !sameExperiment(r, c.origin) {
 			continue
 		}
 		for _, searched := range rowsOf(s.read(r, pipeline.Main)) {
-			if searched.sameConfig(c.judged) && searched.get("peak").Valid {
-				return c.peakOf(searched.typed())
+			if !searched.sameConfig(c.judged) || !searched.get("peak").Valid {
+				continue
+			}
+			if p := c.peakOf(searched.typed()); finest == nil || p.step() < finest.step() {
+				finest = p
 			}
 		}
 	}
-	trace := s.input(c.origin, "input")
+	return finest
+}
+
+// whyNotSimulate says why the report does not run a winner's simulation again, or returns "".
+func (s *stored) whyNotSimulate(c *choice) string {
 	switch {
-	case option[int](c.origin, "concurrency") > 0:
-		return &peak{unknown: "a closed loop has no rate to raise"}
+	case c.origin == nil:
+		return "these results come from no simulation"
+	case c.Doubtful():
+		return "a measurement went against the prediction"
 	case !c.decided.SLO.Given():
-		return &peak{unknown: "stage " + c.origin.StageName + " has no slo to search against"}
+		return "stage " + c.origin.StageName + " has no slo to search against"
 	case c.origin.Kind.Name != "simulate":
-		return &peak{unknown: "to measure it, give stage " + c.origin.StageName + " “search: rate”"}
+		return "to measure it, give stage " + c.origin.StageName + " “search: rate”"
 	case !c.origin.Current:
-		return &peak{unknown: "stage " + c.origin.StageName + " is out of date"}
-	case s.simulated+trace.info().Rows > maxSimulated:
-		return &peak{unknown: fmt.Sprintf("the report simulates at most %s; add a simulate stage with “configs: %s” and “search: rate”",
-			readable.Count(maxSimulated, "request"), c.contest.StageName)}
+		return "stage " + c.origin.StageName + " is out of date"
+	case !c.simulates && s.simulated+s.input(c.origin, "input").info().Rows > maxSimulated:
+		return fmt.Sprintf("the report simulates at most %s; add a simulate stage with “configs: %s” and “search: rate”",
+			readable.Count(maxSimulated, "request"), c.contest.StageName)
 	}
-	s.simulated += trace.info().Rows
-	found, err := s.searchRate(ctx, c, trace)
-	if err != nil {
-		return &peak{unknown: inert(err.Error())}
-	}
-	return found
+	return ""
 }
 
 // loadFigure names a figure in the stage's `where` that worsens with load, or returns "".
@@ -142,64 +179,41 @@ func sameExperiment(a, b *pipeline.Result) bool {
 	return bytes.Equal(encode(a), encode(b))
 }
 
-// searchRate repeats the winner's simulation at other loads, unless an earlier report has.
-func (s *stored) searchRate(ctx context.Context, c *choice, input port) (*peak, error) {
-	config := take([]row{c.judged})
-	file, err := c.origin.Memo("headroom "+config.Digest(), func() ([]byte, error) {
-		rows, err := s.simulateLoads(ctx, c, config, input)
-		if err != nil {
-			return nil, err
-		}
-		var file bytes.Buffer
-		err = rows.WriteParquet(&file)
-		return file.Bytes(), err
+// searchRate repeats the winner's simulation, with a config of one row, at other loads.
+func (s *stored) searchRate(ctx context.Context, c *choice, config *table.Table) *peak {
+	rows, err := s.simulateOnce(c.origin, "headroom "+config.Digest(), func(x experiment) (*table.Table, error) {
+		return predict.Headroom(ctx, x.options, config, x.trace)
 	})
 	if err != nil {
-		return nil, err
-	}
-	rows, err := table.ReadParquet(bytes.NewReader(file), int64(len(file)))
-	if err != nil {
-		return nil, err
+		return &peak{unknown: inert(err.Error())}
 	}
 	p := c.peakOf(row{rows, 0}.typed())
 	if rows.Len() > 1 {
 		p.curve = rows.Slice(1, rows.Len())
 	}
-	return p, nil
+	return p
 }
 
-func (s *stored) simulateLoads(ctx context.Context, c *choice, config *table.Table, input port) (*table.Table, error) {
-	var options predict.Options
-	encoded, err := json.Marshal(c.origin.Options())
-	if err == nil {
-		err = json.Unmarshal(encoded, &options)
+// nextSize gives the cost and headroom of the winner with one more replica, in the pool where that adds the most.
+func (s *stored) nextSize(ctx context.Context, c *choice) []fact {
+	if c.peak.unknown != "" || s.whyNotSimulate(c) != "" || c.judged.get("autoscale").Valid {
+		return nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	options.Params = params(c.origin)
-	options.Profile, err = s.timingProfile(c.origin)
-	if err != nil {
-		return nil, err
-	}
-	trace, err := input.Table(input.name)
-	if err != nil {
-		return nil, err
-	}
-	return predict.Headroom(ctx, options, config, trace)
-}
-
-// timingProfile reads the profile that a simulate stage used, or returns nil if it used none.
-func (s *stored) timingProfile(r *pipeline.Result) (*timing.Profile, error) {
-	if fitted := s.input(r, "timing"); fitted.Result != nil {
-		g, err := fitted.Gather(fitted.name)
-		if err != nil {
-			return nil, err
+	var best *peak
+	var next row
+	for _, prefix := range poolPrefixes(c.judged) {
+		config, size := results.Configs(take([]row{c.judged})), prefix+"replicas"
+		config = fleet.Refresh(config.With(table.NewInts(size, []int64{c.judged.get(size).Int + 1})))
+		if p := s.searchRate(ctx, c, config); p.unknown == "" && (best == nil || p.found.Load.Value > best.found.Load.Value) {
+			best, next = p, row{config, 0}
 		}
-		return timing.ReadProfile(g.Files[0].Path) // the stage ran, so there is exactly one
 	}
-	for _, source := range r.Sources("timing") {
-		return timing.ReadProfile(source.Path)
+	if best == nil {
+		return nil
 	}
-	return nil, nil
+	note := "headroom with " + strings.Join(mapped(poolPrefixes(next), func(prefix string) string { return describePool(next, prefix) }), " and ")
+	if cost := next.get(costColumn); cost.Valid && c.judged.agrees(c.best, costColumn) {
+		note += ", for " + c.money(cost.Number()) + " an hour"
+	}
+	return []fact{{"Next size up", best.fact().Value, note}}
 }

@@ -19,11 +19,15 @@ var pageMarkup string
 var pageStyle string
 
 //go:embed page.js
-var pageScript string
+var tablesScript string
+
+//go:embed whatif.js
+var whatIfScript string
 
 // page is the report with all that only its HTML form has.
 type page struct {
 	*Report
+	WhatIf     *whatIf
 	Sections   []section
 	Listings   []listing
 	Graph      graph
@@ -36,17 +40,18 @@ type page struct {
 }
 
 // WriteHTML writes the page, which needs no other file and no network.
-func (r *Report) WriteHTML(ctx context.Context, w io.Writer) error {
-	s, budget := r.results, &sheets{left: sheetBudget}
+func (r *Report) WriteHTML(ctx context.Context, w io.Writer, effort Effort) error {
+	s, budget := r.results, &sheets{sheetBudget, r.results.currency}
+	pageScript := tablesScript + whatIfScript
 	digest := sha256.Sum256([]byte(pageScript))
 	p := page{
-		Report: r, Sections: s.sections(ctx, r.Decision), Graph: s.graph(), Provenance: r.provenance(budget), Listings: s.listings(r.Decision, budget),
+		Report: r, WhatIf: s.whatIf(ctx, r, effort), Sections: s.sections(ctx, r.Decision), Graph: s.graph(), Provenance: r.provenance(budget), Listings: s.listings(r.Decision, budget),
 		Style: template.CSS(pageStyle), Script: template.JS(pageScript), ScriptDigest: base64.StdEncoding.EncodeToString(digest[:]),
 	}
 	if s.err != nil {
 		return s.err
 	}
-	answer := &sheets{left: answerBudget}
+	answer := &sheets{answerBudget, s.currency}
 	layout, err := template.New("page").Funcs(template.FuncMap{
 		"sheet": answer.make,
 		"grid":  answer.makeOfGrid,

@@ -11,7 +11,10 @@ import (
 )
 
 // markdown collects blocks. Its methods escape the text that they are given.
-type markdown struct{ strings.Builder }
+type markdown struct {
+	strings.Builder
+	currency
+}
 
 func (m *markdown) paragraph(pattern string, texts ...string) {
 	escaped := mapped(texts, func(text string) any { return escape.Markdown(strings.Join(strings.Fields(text), " ")) })
@@ -21,7 +24,7 @@ func (m *markdown) paragraph(pattern string, texts ...string) {
 func (m *markdown) table(title string, t *table.Table) {
 	if t != nil {
 		m.paragraph("**%s**", title)
-		fmt.Fprintln(m, gridOf(t, shortRows).Markdown())
+		fmt.Fprintln(m, m.gridOf(t, shortRows).Markdown())
 	}
 }
 
@@ -33,19 +36,27 @@ func (m *markdown) code(text string) {
 
 // WriteMarkdown writes the short form, for a pull request.
 func (r *Report) WriteMarkdown(w io.Writer) error {
-	var m markdown
+	m := markdown{currency: r.results.currency}
 	m.paragraph("## Study %s", r.Name)
 	for _, notice := range r.Notices {
 		m.paragraph("> **%s**", notice)
 	}
+	if r.Alarm != "" {
+		m.paragraph("**%s**", r.Alarm)
+	}
+	if r.Decision != nil {
+		m.paragraph("**%s**", r.Decision.Sentence)
+	}
+	for _, measured := range r.Measurements {
+		m.paragraph("> %s", measured.Text)
+	}
 	if d := r.Decision; d != nil {
-		m.paragraph("**%s**", d.Sentence)
 		if d.Sources != nil {
 			m.paragraph("This is %s.", d.Basis())
 		}
 		if d.Overview != nil {
 			m.table("Winners", d.Overview)
-			m.choice(&choice{SLO: d.SLO, Caveats: d.Caveats})
+			m.choice(&choice{Terms: d.Terms, Caveats: d.Caveats})
 		} else {
 			m.choice(d.Choices[0])
 		}
@@ -53,10 +64,16 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 	for _, f := range head(r.Findings, shortRows) {
 		m.paragraph("**%s** %s", f.Stage, f.Text)
 		if f.Grid != nil && f.Final {
+			if f.Basis != "" {
+				m.paragraph("These figures are %s.", f.Basis)
+			}
 			fmt.Fprintln(&m, f.Grid.Markdown())
 		}
 	}
 	m.table("Warnings", textTable(mapped(r.Warnings, warning.cells), "stage", "warning"))
+	if r.Glossary != "" {
+		m.paragraph("%s", r.Glossary)
+	}
 	settings := mapped(head(r.results.parameters(), 2*shortRows), func(p []string) string { return p[0] + "=" + table.StringValue(p[1]).Brief() })
 	m.paragraph("Study Runner %s; %s.", r.Version, strings.Join(append(settings, fmt.Sprintf("seed %d", r.results.study.Seed)), ", "))
 	_, err := io.WriteString(w, strings.TrimSuffix(m.String(), "\n"))
@@ -64,15 +81,15 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 }
 
 func (m *markdown) choice(c *choice) {
-	if c.SLO != "" {
-		m.paragraph("SLO: %s", c.SLO)
+	for _, t := range c.Terms {
+		m.paragraph("%s: %s", t.Label, t.Text)
 	}
 	if len(c.Facts) > 0 {
 		facts := table.Grid{Header: []string{c.Config, "", ""}, Numeric: []bool{false, true, false}}
 		facts.Rows = mapped(c.Facts, func(f fact) []string { return []string{f.Label, f.Value, f.Note} })
 		fmt.Fprintln(m, facts.Markdown())
 	}
-	for _, caveat := range slices.Concat(c.Measurements, c.Caveats) {
+	for _, caveat := range slices.Concat(c.Caveats, c.Notes) {
 		m.paragraph("> %s", caveat)
 	}
 	m.table("Runners-up", c.RunnersUp)

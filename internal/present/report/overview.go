@@ -9,6 +9,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
@@ -34,9 +36,9 @@ func nameGroups(choices []*choice) (axes string) {
 
 // hoistShared moves what holds for every choice to the decision, where the first screen shows it.
 func (d *decision) hoistShared(choices []*choice) {
-	if !slices.ContainsFunc(d.Choices, func(c *choice) bool { return c.SLO != d.Choices[0].SLO }) {
-		d.SLO = d.Choices[0].SLO
-	}
+	d.Terms = filtered(d.Choices[0].Terms, func(t term) bool {
+		return !slices.ContainsFunc(d.Choices, func(c *choice) bool { return !slices.Contains(c.Terms, t) })
+	})
 	won := filtered(choices, (*choice).won)
 	for _, c := range head(won, 1) {
 		d.Caveats = filtered(c.Caveats, func(caveat string) bool {
@@ -45,9 +47,7 @@ func (d *decision) hoistShared(choices []*choice) {
 	}
 	for _, c := range choices {
 		c.Caveats = filtered(c.Caveats, func(caveat string) bool { return !slices.Contains(d.Caveats, caveat) })
-		if d.SLO != "" {
-			c.SLO = ""
-		}
+		c.Terms = filtered(c.Terms, func(t term) bool { return !slices.Contains(d.Terms, t) })
 	}
 }
 
@@ -89,8 +89,10 @@ func overview(choices []*choice, axes string) *table.Table {
 			}
 			record.Set(costColumn, table.FloatValue(winner.number(costColumn)))
 			record.Set(perMillionColumn, table.FloatValue(costPerMillion(winner)))
+			record.Set(fleet.PowerColumn, table.FloatValue(winner.number(fleet.PowerColumn)))
+			record.Set(results.SourceColumn, table.StringOrNull(string(c.decided.Source)))
 			for _, f := range c.Facts {
-				if f.Known() && (f.Label == marginLabel || f.Label == headroomLabel) {
+				if f.Known() && (f.Label == marginLabel || f.Label == headroomLabel || f.Label == likelihoodLabel) {
 					record.Set(f.Label, table.StringValue(f.Value))
 				}
 			}
@@ -103,6 +105,6 @@ func overview(choices []*choice, axes string) *table.Table {
 	}
 	// Names are long, so the figures go before them, where a phone shows them.
 	t := withoutEmpty(rows.Table())
-	last := []string{"config", "tied with", "its own caveats"}
+	last := []string{results.SourceColumn, "config", "tied with", "its own caveats"}
 	return t.Without(last...).With(t.Only(last...).Columns()...)
 }

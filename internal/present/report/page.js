@@ -1,7 +1,7 @@
 "use strict";
-// Sorts and filters the page's tables, and copies its commands. Cells are only ever set as text.
+// Sorts and filters the page's tables, switches its pickers, and copies its commands. Cells are only ever set as text.
 
-const firstRows = 25, moreRows = 200, longText = 64, narrowColumns = 4;
+const firstRows = 25, moreRows = 200, longText = 64, narrowColumns = 4, printedColumns = 9;
 const collator = new Intl.Collator("en", { numeric: true });
 
 function element(tag, properties, ...children) {
@@ -38,6 +38,12 @@ async function enliven(sheet) {
   sheet.classList.toggle("wide", wide);
   sheet.classList.toggle("prose", !wide && rows.some(row => row.at(-1).length > longText / 2));
 
+  // In a wide table the first column stays in view, and so does a row's reason, on a line of its own.
+  const reason = wide ? headers.findIndex(header => header.textContent === "reason") : -1;
+  if (reason >= 0) headers[reason].hidden = true;
+  const printNote = element("p", { className: "small print-note" });
+  sheet.append(printNote);
+
   const filter = element("input", { type: "search", placeholder: "Filter rows", ariaLabel: "Filter rows", oninput: () => draw(firstRows) });
   const count = element("span", { className: "small" });
   const more = element("button", { className: "more", onclick: () => draw(limit + moreRows) }, "Show more rows");
@@ -52,7 +58,16 @@ async function enliven(sheet) {
       return words.every(word => text.includes(word));
     });
     const cell = (text, i) => element("td", numeric[i] ? { className: "number" } : text.length > longText ? { className: "long", tabIndex: wide ? 0 : -1 } : {}, text);
-    body.replaceChildren(...found.slice(0, limit).map(row => element("tr", {}, ...row.map(cell))));
+    body.replaceChildren(...found.slice(0, limit).flatMap(row => {
+      const line = element("tr", {}, ...row.map(cell));
+      if (reason >= 0) line.cells[reason].hidden = true;
+      return row[reason] ? [line, element("tr", { className: "why" }, element("td", { colSpan: row.length }, element("div", {}, row[reason])))] : line;
+    }));
+    const printed = Math.min(limit, found.length);
+    printNote.textContent = [
+      printed < rows.length ? `This printout has ${printed} of the table's ${rows.length.toLocaleString("en")} rows.` : "",
+      headers.length > printedColumns ? `Only the first ${printedColumns} of its ${headers.length} columns are printed.` : "",
+    ].join(" ").trim();
     count.textContent = (words.length > 0 ? found.length.toLocaleString("en") + " of " : "") + rows.length.toLocaleString("en") + " rows";
     more.hidden = found.length <= limit;
   }
@@ -64,6 +79,7 @@ async function enliven(sheet) {
       header.ariaSort = ascending ? "ascending" : "descending";
       rows = sorted(rows, column, numeric[column], ascending ? 1 : -1);
       draw(firstRows);
+      sheet.querySelector(".scroll").scrollTop = 0;
     },
   }, header.textContent)));
 
@@ -85,4 +101,9 @@ for (const command of navigator.clipboard ? document.querySelectorAll(".command"
       .then(outcome => { copy.textContent = outcome; }),
   }, "Copy");
   command.append(copy);
+}
+
+for (const picker of document.querySelectorAll(".picker")) {
+  const select = picker.querySelector("select");
+  select.oninput = () => picker.querySelectorAll(":scope > div").forEach((figure, i) => { figure.hidden = i !== select.selectedIndex; });
 }

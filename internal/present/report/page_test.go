@@ -44,7 +44,7 @@ func reportOf(t *testing.T, spec string, sets ...string) *report.Report {
 func pageOf(t *testing.T, r *report.Report) []byte {
 	t.Helper()
 	var page bytes.Buffer
-	check(t, r.WriteHTML(t.Context(), &page))
+	check(t, r.WriteHTML(t.Context(), &page, report.Auto))
 	return page.Bytes()
 }
 

@@ -25,7 +25,21 @@ type group struct {
 	Stage, Text string
 	Figures     []template.HTML
 
-	charts []*chart.Chart
+	// Picker, if set, shows one of several more figures.
+	Picker *picker
+
+	charts []chart.Figure
+}
+
+// picker lets the reader choose among figures. The first is shown to begin with.
+type picker struct {
+	Label   string
+	Options []pickerOption
+}
+
+type pickerOption struct {
+	Name   string
+	Figure template.HTML
 }
 
 // sections draws all that the study's tables allow.
@@ -34,11 +48,15 @@ func (s *stored) sections(ctx context.Context, d *decision) []section {
 	if d != nil {
 		winners = mapped(filtered(d.Choices, (*choice).won), func(c *choice) string { return c.Config })
 	}
+	s.palette = newPalette(d)
 	sections := []section{
+		{ID: "accuracy", Title: "Predicted against measured", Groups: s.predictions()},
+		{ID: "interval", Title: "Uncertainty", Groups: s.intervals(ctx, d)},
+		{ID: "operations", Title: "Over time and by group", Groups: s.operations(winners)},
 		{ID: "candidates", Title: "Candidates", Groups: slices.Concat(s.tradeOffs(d), s.designSpaces(winners))},
 		{ID: "load", Title: "Load", Groups: s.loads(d, winners)},
 		{ID: "latency", Title: "Latency", Groups: s.latencyDistributions(ctx, d, winners)},
-		{ID: "accuracy", Title: "Predicted against measured", Groups: s.predictions()},
+		{ID: "memory", Title: "Memory", Groups: s.memories(d)},
 		{ID: "balance", Title: "Rank balance", Groups: s.balances()},
 		{ID: "workload", Title: "Workload", Groups: slices.Concat(s.workloads(ctx, d), s.convergences())},
 	}
@@ -65,7 +83,7 @@ func (s *section) draw() error {
 			}
 		}
 	}
-	s.Groups = filtered(s.Groups, func(g group) bool { return len(g.Figures) > 0 })
+	s.Groups = filtered(s.Groups, func(g group) bool { return len(g.Figures) > 0 || g.Picker != nil })
 	return nil
 }
 
@@ -107,8 +125,6 @@ func meetsSLO(r row) bool { return r.get("meets_slo").Bool }
 // axisOf labels a results column with its unit.
 func axisOf(column string) chart.Axis {
 	switch column {
-	case costColumn:
-		return chart.Axis{Label: "Cost ($ per hour)", Scale: chart.Auto}
 	case "attainment":
 		return chart.Axis{Label: "Attainment (% of requests)", Scale: chart.Share}
 	case "requests_per_s":

@@ -8,29 +8,18 @@ import (
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/base/stats"
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/present/report/chart"
 	"github.com/studyrunner/studyrunner/pipeline"
+	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 // predictions plots the simulator against measurements: of a replay's finalists, and before and after a fit.
 func (s *stored) predictions() []group {
 	var groups []group
 	for _, r := range head(s.instances("replay"), maxInstances) {
-		rows := filtered(rowsOf(s.read(r, pipeline.Main)), func(r row) bool { return !r.get("partial").Bool && r.get("verdict").Str != "invalid" })
-		g := group{Stage: inert(r.Name), Text: "What the simulator said of each config before it was measured."}
-		if option[string](r, "search") == "rate" {
-			c := agreement("Peak rate", "requests/s")
-			c.Add("", chart.Dots, chart.Blue, plotted(rows, "peak_requests_per_s", "predicted_peak_requests_per_s")...)
-			g.charts = append(g.charts, withDiagonal(c))
-			rows = nil // their latencies are at the peak, and the predicted ones need not be
-		}
-		for _, name := range latencies() {
-			c := agreement(latencyTitle(name), "ms")
-			c.Add("median", chart.Dots, chart.Blue, plotted(rows, name+"_ms_p50", "predicted_"+name+"_ms_p50")...)
-			c.Add("p99", chart.Rings, chart.Orange, plotted(rows, name+"_ms_p99", "predicted_"+name+"_ms_p99")...)
-			g.charts = append(g.charts, withDiagonal(c))
-		}
-		groups = append(groups, g)
+		groups = append(groups, replayedAgainstPredicted(r, s.read(r, pipeline.Main)))
 	}
 	for _, stage := range filtered(s.stages, func(stage []*pipeline.Result) bool { return stage[0].Kind.Name == "fit" }) {
 		t := s.stacked(stage, "predictions")
@@ -47,6 +36,57 @@ func (s *stored) predictions() []group {
 		groups = append(groups, g)
 	}
 	return groups
+}
+
+// replayedAgainstPredicted draws every replay that has a verdict. One that stopped early may have no finite latency, but it has a bar.
+func replayedAgainstPredicted(r *pipeline.Result, t *table.Table) group {
+	g := group{Stage: inert(r.Name), Text: "What the simulator said of each config before it was measured."}
+	rows := filtered(rowsOf(t), func(r row) bool { return r.get("verdict").Str != string(results.Invalid) })
+	if option[string](r, "search") == "rate" {
+		// Their latencies are at the peak, and the predicted ones need not be.
+		c := agreement("Peak rate", "requests/s")
+		c.Add("", chart.Dots, chart.Blue, plotted(rows, "peak_requests_per_s", "predicted_peak_requests_per_s")...)
+		g.charts = append(g.charts, withDiagonal(c))
+		return g
+	}
+	rows = filtered(rows, func(r row) bool { return r.get("predicted_e2e_ms_p50").Valid })
+	g.charts = append(g.charts, verdictMeters(rows, sloOf(r)))
+	failed := filtered(rows, func(r row) bool { return r.get("verdict").Str == string(results.Fail) })
+	for _, name := range latencies() {
+		c := agreement(latencyTitle(name), "ms")
+		points := func(rows []row, percentile string) []chart.Point {
+			return plotted(rows, name+"_ms_"+percentile, "predicted_"+name+"_ms_"+percentile)
+		}
+		c.Add("median", chart.Dots, chart.Blue, points(rows, "p50")...)
+		c.Add("p99", chart.Rings, chart.Orange, points(rows, "p99")...)
+		c.Add("missed the SLO", chart.Targets, chart.Vermilion, slices.Concat(points(failed, "p50"), points(failed, "p99"))...)
+		if lost := filtered(failed, func(r row) bool { return !chart.Finite(r.number(name + "_ms_p50")) }); len(lost) > 0 {
+			c.Caption = "Off the scale: " + listed(mapped(lost, row.name)) + ", where most requests had not finished when the replay ended."
+		}
+		g.charts = append(g.charts, withDiagonal(c))
+	}
+	return g
+}
+
+func verdictMeters(rows []row, slo metrics.SLO) *chart.Meters {
+	m := &chart.Meters{Title: "Attainment, predicted and measured", Caption: "The mark is the target, " + readable.Percent(slo.Attainment) + ".", Rule: slo.Attainment}
+	rows = filtered(rows, func(r row) bool { return r.get("predicted_attainment").Valid && r.get("attainment").Valid })
+	slices.SortStableFunc(rows, byAttainment)
+	for _, r := range head(rows, maxMeters/2) {
+		predicted := chart.Part{Name: "simulated", Colour: chart.Grey, Size: r.number("predicted_attainment")}
+		measured := chart.Part{Name: "measured", Colour: chart.Blue, Size: r.number("attainment")}
+		value := "measured " + readable.Percent(measured.Size)
+		if r.get("verdict").Str == string(results.Fail) {
+			measured.Name, measured.Colour, value = "measured, and missed the SLO", chart.Vermilion, "✗ "+value
+		}
+		if r.get("partial").Bool {
+			value += ", stopped early with unfinished requests as misses"
+		}
+		m.Rows = append(m.Rows,
+			chart.Meter{Name: r.name(), Value: "simulated " + readable.Percent(predicted.Size), Parts: []chart.Part{predicted}},
+			chart.Meter{Value: value, Parts: []chart.Part{measured}})
+	}
+	return m
 }
 
 // fitted plots one measure of a fit, on the rows that the fit never saw if there are any.

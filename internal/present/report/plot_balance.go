@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/base/stats"
 	"github.com/studyrunner/studyrunner/internal/present/report/chart"
@@ -47,21 +49,45 @@ func (s *stored) balances() []group {
 			load.before[rank] += bin.number("cost_before")
 			load.after[rank] += bin.number("cost_after")
 		}
-		groups = append(groups, group{Stage: inert(r.Name), Text: readable.Count(len(steps), "step") + ".", charts: []*chart.Chart{rankLoads(steps), idleTimes(steps)}})
+		groups = append(groups, group{Stage: inert(r.Name), Text: readable.Count(len(steps), "step") + ".", Picker: s.stepPicker(steps), charts: []chart.Figure{idleTimes(steps)}})
 	}
 	return groups
 }
 
-// rankLoads shows the step whose imbalance was the median, since the worst would flatter the gain.
-func rankLoads(steps []stepLoad) *chart.Chart {
-	ordered := slices.SortedStableFunc(slices.Values(steps), func(a, b stepLoad) int { return cmp.Compare(idle(a.before), idle(b.before)) })
-	typical := ordered[(len(ordered)-1)/2]
-	c := &chart.Chart{
-		Title:   "Rank loads in a typical step",
-		Caption: fmt.Sprintf("Step %d, of median imbalance. It lasts as long as its tallest bar.", typical.step),
-		X:       chart.Axis{Label: "Rank", Scale: chart.Whole}, Y: chart.Axis{Label: "Load (units of cost)", Scale: chart.Zeroed},
+// stepPicker opens on the step that is the median by the imbalance that balancing leaves. If not all of
+// them fit, it offers steps at even ranks from the best to the worst.
+func (s *stored) stepPicker(steps []stepLoad) *picker {
+	const mostBars = 1600
+	ordered := slices.SortedStableFunc(slices.Values(steps), func(a, b stepLoad) int { return cmp.Compare(idle(a.after), idle(b.after)) })
+	median, last := len(ordered)/2, len(ordered)-1
+	offered := min(last, max(1, mostBars/(2*len(steps[0].before))))
+	var places []int
+	for i := range offered + 1 {
+		places = append(places, i*last/max(offered, 1))
 	}
-	for side, costs := range [][]float64{typical.before, typical.after} {
+	places = filtered(places, func(place int) bool { return place != median })
+	slices.SortFunc(places, func(a, b int) int { return cmp.Compare(ordered[a].step, ordered[b].step) })
+	p := &picker{Label: "Show"}
+	for _, place := range slices.Insert(places, 0, median) {
+		standing := humanize.Ordinal(place+1) + " best of " + readable.Number(float64(len(ordered)))
+		if place == median {
+			standing = "median"
+		}
+		figure, err := rankLoads(ordered[place], standing).HTML()
+		s.fail(err)
+		p.Options = append(p.Options, pickerOption{fmt.Sprintf("step %d, the %s", ordered[place].step, standing), figure})
+	}
+	return p
+}
+
+func rankLoads(load stepLoad, standing string) *chart.Chart {
+	c := &chart.Chart{
+		Title: fmt.Sprintf("Rank loads in step %d", load.step),
+		Caption: fmt.Sprintf("The %s by the wait that is left: %s of rank time before, %s after. A step lasts as long as its busiest rank.",
+			standing, readable.Percent(idle(load.before)), readable.Percent(idle(load.after))),
+		X: chart.Axis{Label: "Rank", Scale: chart.Whole}, Y: chart.Axis{Label: "Load (units of cost)", Scale: chart.Zeroed},
+	}
+	for side, costs := range [][]float64{load.before, load.after} {
 		name, colour := []string{"before", "after"}[side], []chart.Colour{chart.Orange, chart.Blue}[side]
 		mark, points := chart.Bars, make([]chart.Point, len(costs))
 		for rank, cost := range costs {
@@ -70,7 +96,7 @@ func rankLoads(steps []stepLoad) *chart.Chart {
 			points[rank] = chart.Point{X: left, ToX: left + width, Y: cost, Tip: fmt.Sprintf("rank %d %s: %s", rank, name, readable.Number(cost))}
 		}
 		if len(costs) > maxSteps {
-			mark, c.Caption = chart.Dots, fmt.Sprintf("Step %d, of median imbalance. It lasts as long as its busiest rank.", typical.step)
+			mark = chart.Dots
 		}
 		c.Add(name, mark, colour, points...)
 	}

@@ -22,7 +22,9 @@ type field struct {
 	per   []string // candidates compete only within these groups
 	slo   metrics.SLO
 	// spent is a column that the study makes least. It stands in for a cost that the table lacks.
-	spent string
+	spent    string
+	currency currency
+	palette  *palette
 }
 
 // tradeOffs plots the decision's candidates or, without one, the study's last results.
@@ -30,7 +32,9 @@ func (s *stored) tradeOffs(d *decision) []group {
 	var groups []group
 	add := func(stage string, f field) {
 		if f.table != nil && f.table.Len() > 1 && isResults(f.table.Names()) {
-			groups = append(groups, group{Stage: inert(stage), Text: readable.Count(f.table.Len(), "candidate") + ".", charts: f.charts()})
+			f.currency, f.palette = s.currency, s.palette
+			text := strings.TrimSuffix(readable.Count(f.table.Len(), "candidate")+", "+basisOfRows(f.table), ", ") + "."
+			groups = append(groups, group{Stage: inert(stage), Text: text, charts: f.charts()})
 		}
 	}
 	if d != nil {
@@ -83,7 +87,7 @@ func (f field) latency(name string) string {
 	return cmp.Or(append(filtered(columns, judged), columns...)...)
 }
 
-func (f field) charts() []*chart.Chart {
+func (f field) charts() []chart.Figure {
 	x, noun := costColumn, "cost"
 	if !f.has(x) && f.has(f.spent) {
 		x, noun = f.spent, inert(f.spent)
@@ -92,11 +96,11 @@ func (f field) charts() []*chart.Chart {
 	}
 	if f.has("peak_requests_per_s") && x == costColumn {
 		// Each row is at a load of its own, so latencies do not compare.
-		return []*chart.Chart{f.scatter("Peak rate against cost", x, "peak_requests_per_s")}
+		return []chart.Figure{f.scatter("Peak rate against cost", x, "peak_requests_per_s")}
 	}
-	var charts []*chart.Chart
+	charts := []chart.Figure{f.interactivity()}
 	for _, name := range latencies() {
-		if y := f.latency(name); y != "" && x != "" && len(charts) < 2 {
+		if y := f.latency(name); y != "" && x != "" && len(charts) < 3 {
 			charts = append(charts, f.scatter(latencyTitle(name)+" against "+noun, x, y))
 		}
 	}
@@ -119,6 +123,9 @@ func sloRules(slo metrics.SLO, column string) []chart.Rule {
 
 func (f field) scatter(title, x, y string) *chart.Chart {
 	c := &chart.Chart{Title: title, X: axisOf(x), Y: axisOf(y)}
+	if x == costColumn {
+		c.X.Label = f.currency.label("Cost per hour")
+	}
 	c.Y.Rules = sloRules(f.slo, y)
 	rows := rowsOf(f.table)
 	// A run that was cut short has figures for its start only.
@@ -139,7 +146,11 @@ func (f field) scatter(title, x, y string) *chart.Chart {
 		if y == "attainment" {
 			return nil
 		}
-		return paretoFront(plotted(rows, x, y), x != costColumn && x != f.spent, y == "peak_requests_per_s")
+		corners := paretoPoints(plotted(rows, x, y), x != costColumn && x != f.spent, y == "peak_requests_per_s")
+		if len(corners) < 2 {
+			return nil
+		}
+		return chart.Steps(corners)
 	}
 	groups := groupRows(f.table, f.per...)
 	switch {
@@ -150,28 +161,21 @@ func (f field) scatter(title, x, y string) *chart.Chart {
 		addVerdicts(c, shown, x, y, passes, passed, failed)
 	default:
 		c.Add(failed, chart.Crosses, chart.Grey, plotted(filtered(shown, func(r row) bool { return !passes(r) }), x, y)...)
-		varying := filtered(f.per, func(column string) bool { return len(groupRows(f.table, column)) > 1 })
-		for i, members := range groups {
-			name := members[0].describe(varying...)
-			if len(varying) == 1 && members[0].get(varying[0]).Type == table.String {
-				name = members[0].text(varying[0])
-			}
-			members = filtered(members, drawn)
-			c.Add("", chart.Line, chart.Nth(i), front(members)...)
-			c.Add(name, chart.Dots, chart.Nth(i), plotted(filtered(members, passes), x, y)...)
+		for i, colour := range f.palette.colours(firsts(groups)) {
+			members := filtered(groups[i], drawn)
+			c.Add("", chart.Line, colour, front(members)...)
+			c.Add(f.nameOf(groups[i][0], f.per), chart.Dots, colour, plotted(filtered(members, passes), x, y)...)
 		}
 		if y != "attainment" {
 			c.Caption = strings.TrimSpace("Each line is a group's Pareto front. " + c.Caption)
 		}
 	}
-	leaders := mapped(groups, func(members []row) row { return members[0] })
-	c.Add(chosen, chart.Targets, chart.Ink, plotted(filtered(leaders, func(r row) bool { return drawn(r) && r.get(outcomeColumn).Str == chosen }), x, y)...)
+	c.Add(chosen, chart.Targets, chart.Ink, plotted(filtered(firsts(groups), func(r row) bool { return drawn(r) && r.get(outcomeColumn).Str == chosen }), x, y)...)
 	return c
 }
 
-// paretoFront returns the outline of the points that no other beats on both axes, or nothing if
-// that is one point. Less is better on an axis unless more is.
-func paretoFront(points []chart.Point, moreX, moreY bool) []chart.Point {
+// paretoPoints returns the points that no other beats on both axes, from the best X. Less is better on an axis unless more is.
+func paretoPoints(points []chart.Point, moreX, moreY bool) []chart.Point {
 	signs := map[bool]float64{false: 1, true: -1}
 	x, y := signs[moreX], signs[moreY]
 	slices.SortStableFunc(points, func(a, b chart.Point) int { return cmp.Or(cmp.Compare(x*a.X, x*b.X), cmp.Compare(y*a.Y, y*b.Y)) })
@@ -182,48 +186,56 @@ func paretoFront(points []chart.Point, moreX, moreY bool) []chart.Point {
 			front, best = append(front, p), y*p.Y
 		}
 	}
-	if len(front) < 2 {
-		return nil
-	}
-	return chart.Steps(front)
+	return front
 }
 
-// designSpaces plots the verdicts of clusters with two pools over the sizes of the pools.
-func (s *stored) designSpaces(winners []string) []group {
-	var groups []group
-	for _, r := range s.instances() {
-		x, y := "replicas", "decode_replicas"
-		if !hasAll(s.columnsOf(r), y) {
-			x, y = "prompt_servers", "token_servers"
-		}
-		judgedHere := r.Kind.Name == "simulate" || r.Kind.Name == "derive" || r.Kind.Name == "replay"
-		if !judgedHere || !hasAll(s.columnsOf(r), x, y, "meets_slo") || hasAll(s.columnsOf(r), "peak") || len(groups) == maxInstances {
-			continue
-		}
-		t := cmp.Or(s.read(r, "probes"), s.read(r, pipeline.Main))
-		if t == nil {
-			continue
-		}
-		g, family := group{Stage: inert(r.Name)}, slices.Concat([]string{"system", "trace"}, fleet.Columns(fleet.Hardware))
-		for _, rows := range head(groupRows(t, family...), 2*maxInstances) {
-			rows = filtered(rows, func(r row) bool { return r.number(y) > 0 })
-			if len(rows) < 2 || s.input(r, "configs").isSelection() {
-				continue
-			}
-			c := &chart.Chart{
-				Title: "Prefill × decode: " + cmp.Or(rows[0].text("system"), rows[0].describe(family...)),
-				X:     chart.Axis{Label: "Prefill pool (replicas)", Scale: chart.Whole}, Y: chart.Axis{Label: "Decode pool (replicas)", Scale: chart.Whole},
-			}
-			addVerdicts(c, rows, x, y, meetsSLO, "meets the SLO", "misses it")
-			c.Add(chosen, chart.Targets, chart.Ink, plotted(filtered(rows, func(r row) bool { return slices.Contains(winners, r.name()) }), x, y)...)
-			g.charts = append(g.charts, c)
-		}
-		if (port{r, "probes"}).info().IsTable {
-			g.Text = "The pool sizes that the search tried. It skips those whose verdict follows from their neighbours'."
-		}
-		if g.charts != nil {
-			groups = append(groups, g)
-		}
+// interactivity plots what a token costs against how fast each user gets them, with a line for each system.
+func (f field) interactivity() *chart.Chart {
+	c := &chart.Chart{
+		Title: "Cost per million tokens against speed", Caption: "Each line is one kind of fleet at its several sizes, on this traffic. A cross misses the SLO.",
+		X: chart.Axis{Label: "Speed for each user (tokens/s, median)", Scale: chart.Zeroed}, Y: chart.Axis{Label: f.currency.label("Cost per million output tokens"), Scale: chart.Zeroed},
 	}
-	return groups
+	points := func(rows []row) []chart.Point {
+		return mapped(rows, func(r row) chart.Point {
+			p := chart.Point{X: 1000 / r.number("tpot_ms_p50"), Y: costPerMillion(r)}
+			p.Tip = fmt.Sprintf("%s\n%s tokens/s, %s per million", r.name(), readable.Number(p.X), f.currency.money(p.Y))
+			return p
+		})
+	}
+	rows := filtered(rowsOf(f.table), func(r row) bool {
+		return !r.get("partial").Bool && !r.get("suspect").Bool && r.number("tpot_ms_p50") > 0 && chart.Finite(r.number("tpot_ms_p50")) && chart.Finite(costPerMillion(r))
+	})
+	if len(rows) < 2 {
+		return c
+	}
+	by := f.per
+	if len(by) == 0 {
+		by = fleet.Columns(fleet.Hardware)
+	}
+	all := groupRows(take(rows), by...)
+	systems := head(all, chart.Colours)
+	if len(all) > len(systems) {
+		c.Caption += fmt.Sprintf(" These are the first %d of %d kinds.", len(systems), len(all))
+	}
+	passes := func(r row) bool { return meetsSLO(r) || !r.get("meets_slo").Valid }
+	for i, colour := range f.palette.colours(firsts(systems)) {
+		members := systems[i]
+		c.Add("", chart.Line, colour, paretoPoints(points(members), true, false)...)
+		c.Add("", chart.Crosses, colour, points(filtered(members, func(r row) bool { return !passes(r) }))...)
+		c.Add("", chart.Dots, colour, points(filtered(members, passes))...)
+		c.Key(f.nameOf(members[0], by), colour)
+	}
+	c.Add(chosen, chart.Targets, chart.Ink, points(filtered(firsts(systems), func(r row) bool { return r.get(outcomeColumn).Str == chosen }))...)
+	return c
+}
+
+// nameOf names a row's group by those of the columns that vary. A lone piece of text speaks for itself.
+func (f field) nameOf(r row, columns []string) string {
+	varying := filtered(columns, func(column string) bool { return len(groupRows(f.table, column)) > 1 })
+	return strings.Join(mapped(varying, func(column string) string {
+		if r.get(column).Type == table.String {
+			return r.text(column)
+		}
+		return r.describe(column)
+	}), " ")
 }

@@ -40,24 +40,23 @@ func (s *stored) latencyDistributions(ctx context.Context, d *decision, winners 
 			break
 		}
 		if t := s.readAnySize(p); t != nil && isOutcomes(t.Names()) && t.Len() > 0 {
-			groups = append(groups, distributions(p.label(), t, winners))
+			groups = append(groups, s.distributions(p, t, winners))
 		}
 	}
 	if d != nil {
-		leaders := mapped(filtered(d.Choices, (*choice).won), func(c *choice) row { return c.best })
+		leaders := d.leaders()
 		names := mapped(filtered(d.Choices, (*choice).won), func(c *choice) string { return c.Group })
-		if len(d.Choices) == 1 && d.Choices[0].won() {
-			leaders = append(leaders, d.Choices[0].contest.rows(d.Choices[0].decided.RunnersUp)...)
+		if len(d.Choices) == 1 {
 			names = mapped(leaders, row.name)
 		}
 		if groups == nil {
-			groups = append(groups, percentiles(d.Stage, leaders, names))
+			groups = append(groups, s.percentiles(d.Stage, leaders, names))
 		}
 	} else if groups == nil {
 		for _, stage := range s.lastResults() {
 			if rows := rowsOf(s.stacked(stage, pipeline.Main)); len(rows) <= chart.Colours {
 				axes := mapped(stage[0].Matrix, func(c table.Cell) string { return c.Name })
-				groups = append(groups, percentiles(stage[0].StageName, rows, mapped(rows, func(r row) string {
+				groups = append(groups, s.percentiles(stage[0].StageName, rows, mapped(rows, func(r row) string {
 					return strings.TrimSpace(r.name() + " " + r.describe(axes...))
 				})))
 			}
@@ -66,11 +65,12 @@ func (s *stored) latencyDistributions(ctx context.Context, d *decision, winners 
 	return groups
 }
 
-func percentiles(stage string, rows []row, names []string) group {
+func (s *stored) percentiles(stage string, rows []row, names []string) group {
 	g := group{Stage: stage, Text: "The median, p90, p95 and p99. A stage that keeps its requests gives the whole curve."}
 	for _, name := range latencies() {
 		c := latencyChart(name)
-		for i, r := range head(rows, chart.Colours) {
+		for i, colour := range s.palette.colours(head(rows, chart.Colours)) {
+			r := rows[i]
 			var points []chart.Point
 			for _, percentile := range []float64{50, 90, 95, 99} {
 				column := fmt.Sprintf("%s_ms_p%g", name, percentile)
@@ -78,25 +78,28 @@ func percentiles(stage string, rows []row, names []string) group {
 					points = append(points, chart.Point{X: r.number(column), Y: percentile / 100, Tip: names[i] + "\n" + r.describe(column)})
 				}
 			}
-			c.Add(names[i], chart.Line, chart.Nth(i), points...)
-			c.Add("", chart.Dots, chart.Nth(i), points...)
+			c.Add(names[i], chart.Line, colour, points...)
+			c.Add("", chart.Dots, colour, points...)
 		}
 		g.charts = append(g.charts, c)
 	}
 	return g
 }
 
-func distributions(stage string, outcomes *table.Table, winners []string) group {
+func (s *stored) distributions(p port, outcomes *table.Table, winners []string) group {
 	runs := relational.GroupBy(outcomes.Only("config", "probe"))
 	members, starts := runs.Members()
-	firsts := mapped(runs.First, func(i int32) []row { return []row{{outcomes, int(i)}} })
-	sound := filtered(firsts, func(first []row) bool {
+	starters := mapped(runs.First, func(i int32) []row { return []row{{outcomes, int(i)}} })
+	sound := filtered(starters, func(first []row) bool {
 		return !first[0].get("partial").Bool && first[0].get("verdict").Str != "invalid"
 	})
 	shown := head(variedFirst(winnersFirst(sound, winners)), chart.Colours)
-	g := group{Stage: stage, Text: "A request that failed counts as infinitely slow, so its curve ends below 100%."}
-	if len(shown) < len(firsts) {
-		g.Text += fmt.Sprintf(" These are %d of %s.", len(shown), readable.Count(len(firsts), "run"))
+	g := group{Stage: p.label(), Text: "A request that failed counts as infinitely slow, so its curve ends below 100%."}
+	if basis, _, _ := strings.Cut(s.basisOf(p.Result), ";"); basis != "" {
+		g.Text = "Each request, " + basis + ". " + g.Text
+	}
+	if len(shown) < len(starters) {
+		g.Text += fmt.Sprintf(" These are %d of %s.", len(shown), readable.Count(len(starters), "run"))
 	}
 	shares := make([]float64, curveSteps+1)
 	for i := range shares {
@@ -109,7 +112,8 @@ func distributions(stage string, outcomes *table.Table, winners []string) group 
 			continue
 		}
 		c := latencyChart(name)
-		for i, first := range shown {
+		for i, colour := range s.palette.colours(firsts(shown)) {
+			first := shown[i]
 			run := runs.Of[first[0].index]
 			values := make([]float64, 0, starts[run+1]-starts[run])
 			for _, member := range members[starts[run]:starts[run+1]] {
@@ -127,7 +131,7 @@ func distributions(stage string, outcomes *table.Table, winners []string) group 
 			if slices.ContainsFunc(shown, func(other []row) bool { return other[0] != first[0] && other[0].name() == label }) {
 				label += ", probe " + first[0].text("probe")
 			}
-			c.Add(label, chart.Line, chart.Nth(i), curve...)
+			c.Add(label, chart.Line, colour, curve...)
 		}
 		g.charts = append(g.charts, c)
 	}

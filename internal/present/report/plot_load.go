@@ -29,7 +29,7 @@ func (s *stored) loads(d *decision, winners []string) []group {
 		if all, err := table.Concat(probes...); err == nil && probes != nil {
 			groups = append(groups, group{
 				Stage: d.Stage, Text: "The report simulated what won at other speeds of the same trace.",
-				charts: loadCharts(all, searched[0].decided.SLO, mapped(searched, label)),
+				charts: s.loadCharts(all, searched[0].decided.SLO, mapped(searched, label)),
 			})
 		}
 	}
@@ -38,13 +38,13 @@ func (s *stored) loads(d *decision, winners []string) []group {
 			continue
 		}
 		if probes := s.read(r, "probes"); probes != nil {
-			groups = append(groups, group{Stage: inert(r.Name), Text: readable.Count(probes.Len(), "probe") + ".", charts: loadCharts(probes, sloOf(r), winners)})
+			groups = append(groups, group{Stage: inert(r.Name), Text: readable.Count(probes.Len(), "probe") + ", " + basisOfRows(probes) + ".", charts: s.loadCharts(probes, sloOf(r), winners)})
 		}
 	}
 	return groups
 }
 
-func loadCharts(probes *table.Table, slo metrics.SLO, winners []string) []*chart.Chart {
+func (s *stored) loadCharts(probes *table.Table, slo metrics.SLO, winners []string) []chart.Figure {
 	configs := groupRows(probes, "config")
 	best := func(rows []row) float64 {
 		return slices.Max(append(mapped(filtered(rows, meetsSLO), func(r row) float64 { return r.number(loadColumn) }), 0))
@@ -55,7 +55,7 @@ func loadCharts(probes *table.Table, slo metrics.SLO, winners []string) []*chart
 	shown, f := head(configs, chart.Colours), field{table: probes, slo: slo}
 
 	const onAxis = " One on the axis failed with no figure to show."
-	var charts []*chart.Chart
+	var charts []chart.Figure
 	for _, y := range filtered([]string{"attainment", f.latency("ttft"), f.latency("tpot")}, f.has) {
 		c := &chart.Chart{Title: latencyTitle(y) + " against load", X: axisOf(loadColumn), Y: axisOf(y)}
 		c.Caption = "Each mark is a probe: a dot passed, a cross failed."
@@ -63,16 +63,17 @@ func loadCharts(probes *table.Table, slo metrics.SLO, winners []string) []*chart
 		if y == "attainment" {
 			c.Title = "Attainment against load"
 		}
-		for i, rows := range shown {
+		for i, colour := range s.palette.colours(firsts(shown)) {
+			rows := shown[i]
 			slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.number(loadColumn), b.number(loadColumn)) })
 			doubtful := func(r row) bool { return r.get("partial").Bool || r.get("verdict").Str == "invalid" }
 			sound := filtered(rows, func(r row) bool { return !doubtful(r) })
-			c.Add(rows[0].name(), chart.Line, chart.Nth(i), plotted(sound, loadColumn, y)...)
-			c.Add("", chart.Dots, chart.Nth(i), plotted(filtered(sound, meetsSLO), loadColumn, y)...)
-			c.Add("", chart.Crosses, chart.Nth(i), plotted(filtered(sound, func(r row) bool { return !meetsSLO(r) }), loadColumn, y)...)
+			c.Add(rows[0].name(), chart.Line, colour, plotted(sound, loadColumn, y)...)
+			c.Add("", chart.Dots, colour, plotted(filtered(sound, meetsSLO), loadColumn, y)...)
+			c.Add("", chart.Crosses, colour, plotted(filtered(sound, func(r row) bool { return !meetsSLO(r) }), loadColumn, y)...)
 			c.Add("stopped early, or invalid", chart.Rings, chart.Grey, plotted(filtered(rows, doubtful), loadColumn, y)...)
 			lost := filtered(plotted(filtered(rows, func(r row) bool { return !meetsSLO(r) }), loadColumn, y), func(p chart.Point) bool { return !chart.Finite(p.Y) })
-			c.Add("", chart.Floor, chart.Nth(i), lost...)
+			c.Add("", chart.Floor, colour, lost...)
 			if len(lost) > 0 && !strings.Contains(c.Caption, onAxis) {
 				c.Caption += onAxis
 			}

@@ -154,7 +154,7 @@ func (s *stored) convergences() []group {
 			c.X.Rules = []chart.Rule{{At: stop.number("fraction"), Label: "converged"}}
 			c.Caption = "The first " + readable.Percent(stop.number("fraction")) + " of the trace resembles the whole."
 		}
-		groups = append(groups, group{Stage: inert(r.Name), Text: "Is a prefix of the trace typical of it?", charts: []*chart.Chart{c}})
+		groups = append(groups, group{Stage: inert(r.Name), Text: "Is a prefix of the trace typical of it?", charts: []chart.Figure{c}})
 	}
 	return groups
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -40,7 +41,9 @@ type provenance struct {
 	Seed                             int64
 	Builds                           string
 	Warnings, Params, Inputs, Stages *sheet
-	Specs                            []specText
+	// Changes says why stages are out of date.
+	Changes *sheet
+	Specs   []specText
 }
 
 type specText struct {
@@ -53,6 +56,8 @@ func (r *Report) provenance(budget *sheets) provenance {
 	p := provenance{Seed: s.study.Seed}
 	p.Warnings = budget.make(textTable(mapped(r.Warnings, warning.cells), "stage", "warning"))
 	p.Params = budget.make(textTable(s.parameters(), "parameter", "value"))
+	changed := filtered(s.stale(), func(r *pipeline.Result) bool { return r.Reason != "" })
+	p.Changes = budget.make(textTable(mapped(changed, func(r *pipeline.Result) []string { return []string{r.Name, r.Reason} }), "stage", "change"))
 
 	var inputs, stages [][]string
 	var builds []string
@@ -118,13 +123,58 @@ func state(r *pipeline.Result) string {
 	return "done"
 }
 
+func (s *stored) stale() []*pipeline.Result {
+	return filtered(s.instances(), func(r *pipeline.Result) bool { return !r.Current })
+}
+
+// parameters lists the values that the results were run with.
 func (s *stored) parameters() [][]string {
+	stale := s.stale()
 	return mapped(s.study.Params.Names(), func(name string) []string {
 		if s.study.IsSecret(name) {
 			return []string{name, hidden}
 		}
-		return []string{name, inert(table.ValueOf(s.study.Params.Lookup(name).Value()).String())}
+		now := inert(table.ValueOf(s.study.Params.Lookup(name).Value()).String())
+		if len(stale) == 0 {
+			return []string{name, now}
+		}
+		return []string{name, s.ranWith(name, now)}
 	})
+}
+
+// ranWith words the value that a parameter had for results of which some are out of date.
+func (s *stored) ranWith(name, now string) string {
+	recorded := false
+	current, _ := json.Marshal(s.study.Params.Lookup(name).Value()) // it was read from YAML
+	for _, r := range s.instances() {
+		var then, want any
+		if json.Unmarshal(r.StoredParam(name), &then) != nil || json.Unmarshal(current, &want) != nil {
+			continue
+		}
+		recorded = true
+		if !r.Current && !covers(then, want) {
+			return inert(table.ValueOf(then).String()) + " (the spec now has " + now + ")"
+		}
+	}
+	if !recorded {
+		return "not recorded (the spec now has " + now + ")"
+	}
+	return now
+}
+
+// covers reports whether a stored option has a value, but for the defaults that it gained.
+func covers(stored, value any) bool {
+	options, isMapping := stored.(map[string]any)
+	written, _ := value.(map[string]any)
+	if !isMapping {
+		return reflect.DeepEqual(stored, value)
+	}
+	for key := range written {
+		if !covers(options[key], written[key]) {
+			return false
+		}
+	}
+	return written != nil
 }
 
 // unescaped undoes the escapes that encoding/json adds for the sake of HTML.

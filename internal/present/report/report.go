@@ -2,8 +2,8 @@
 //
 // The spec says nothing about the report: each part looks for the kinds and columns that it can use,
 // and is left out if there are none. Start here; decision.go has the first screen, and pictures.go
-// lists the charts. Text from specs and data goes through [inert], and reaches the page only by
-// html/template or as JSON that the page's script sets as text.
+// lists the charts. What it simulates goes through simulation.go and whatif.go, and is cached.
+// Text from specs and data goes through [inert], and reaches the page only by html/template or as JSON that the page's script sets as text.
 package report
 
 import (
@@ -16,6 +16,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/studyrunner/studyrunner/internal/base/escape"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
+	"github.com/studyrunner/studyrunner/internal/present/answer"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -31,6 +33,11 @@ type Report struct {
 	Name, Description, Version string
 	// Notices say what is missing or out of date, or failed its check.
 	Notices []string
+	// Alarm goes before the headline, if a measurement contradicts a prediction.
+	Alarm        string
+	Measurements []measurement
+	// Glossary is empty for a study that is not about serving.
+	Glossary string
 	// Decision is nil if no select stage has a result.
 	Decision *decision
 	// Findings are what the other stages concluded.
@@ -43,7 +50,9 @@ type Report struct {
 // finding is a stage's answer, or the table that it ends the study with.
 type finding struct {
 	Stage, Text string
-	Grid        *table.Grid
+	// Basis says whether its figures are measured or simulated.
+	Basis string
+	Grid  *table.Grid
 	// Final is set if it ends the study.
 	Final bool
 }
@@ -55,7 +64,7 @@ func (r *Report) Headline() string {
 		return r.Decision.Sentence
 	}
 	if final := filtered(r.Findings, func(f finding) bool { return f.Final && f.Text != "" }); len(final) == 1 && len(r.results.study.Instances) == len(r.results.study.ByStage()) {
-		return final[0].Lead()
+		return strings.TrimSpace(strings.TrimPrefix(final[0].Lead(), r.Alarm))
 	}
 	return r.Name
 }
@@ -66,7 +75,7 @@ func (f finding) Lead() string { return strings.SplitN(f.Text, "\n", 2)[0] }
 // Rest is what follows Lead.
 func (f finding) Rest() string { return strings.TrimSpace(strings.TrimPrefix(f.Text, f.Lead())) }
 
-// New reads the results of [pipeline.Study.Survey]. It simulates only to find a winner's load headroom.
+// New reads the results of [pipeline.Study.Survey]. It simulates only to find the load headroom of a winner and of the next size up.
 func New(ctx context.Context, study *pipeline.Study, surveyed []*pipeline.Result, version string) (*Report, error) {
 	s := newStored(study, surveyed)
 	if len(s.instances()) == 0 {
@@ -75,6 +84,11 @@ func New(ctx context.Context, study *pipeline.Study, surveyed []*pipeline.Result
 	r := &Report{Name: inert(study.Name), Description: clipped(inertLines(study.Description)), Version: version, results: s}
 	r.Notices, r.Warnings = s.notices(), s.warnings()
 	r.Decision = s.decide(ctx)
+	checks := s.checksOf(r.Decision)
+	r.Alarm, r.Measurements = alarm(checks), s.measurements(checks)
+	if slices.ContainsFunc(s.instances(), func(result *pipeline.Result) bool { return s.basisOf(result) != "" }) {
+		r.Glossary = glossary
+	}
 	r.Findings = s.findings(r.Decision)
 	return r, errors.Join(s.err, ctx.Err())
 }
@@ -94,7 +108,11 @@ func inertGrid(g *table.Grid) *table.Grid {
 	}
 	clean := &table.Grid{Header: mapped(g.Header, heading), Numeric: g.Numeric, Omitted: g.Omitted}
 	for _, row := range g.Rows {
-		clean.Rows = append(clean.Rows, mapped(row, inert))
+		cells := mapped(row, inert)
+		if at := slices.Index(g.Header, results.ReasonColumn); at >= 0 {
+			cells[at] = answer.Reason(cells[at])
+		}
+		clean.Rows = append(clean.Rows, cells)
 	}
 	return clean
 }
@@ -153,16 +171,19 @@ func (s *stored) findings(d *decision) []finding {
 		}
 		before := len(found)
 		for _, r := range head(stage, maxInstances) {
-			for i, answer := range r.Manifest.Answers {
-				if i == 0 || r.Kind.Name != "select" {
-					found = append(found, finding{inert(r.Name), clipped(inertLines(answer.Text)), inertGrid(answer.Table), d == nil && r == stage[0] && s.isLast(stage)})
+			for i, said := range r.Manifest.Answers {
+				if i == 0 || r.Kind.Name != "select" || d == nil {
+					found = append(found, finding{
+						Stage: inert(r.Name), Text: clipped(inertLines(answer.Reason(said.Text))), Basis: s.basisOf(r),
+						Grid: inertGrid(said.Table), Final: d == nil && r == stage[0] && s.isLast(stage) && (i == 0 || r.Kind.Name != "select"),
+					})
 				}
 			}
 		}
 		if d == nil && len(found) == before && s.isLast(stage) {
 			if t := s.stacked(stage, pipeline.Main); t != nil && t.Len() > 0 && !isPerRequest(t.Names()) {
 				shown, _ := condensed(t)
-				found = append(found, finding{Stage: stage[0].StageName, Grid: gridOf(shown.Only(head(shown.Names(), shortColumns)...), shortRows), Final: true})
+				found = append(found, finding{Stage: stage[0].StageName, Basis: s.basisOf(stage[0]), Grid: s.currency.gridOf(shown.Only(head(shown.Names(), shortColumns)...), shortRows), Final: true})
 			}
 		}
 	}

@@ -12,6 +12,10 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
+	"github.com/studyrunner/studyrunner/internal/decide/selection"
+	"github.com/studyrunner/studyrunner/internal/present/answer"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
@@ -40,7 +44,10 @@ type sheet struct {
 func (s *sheet) Searchable() bool { return s.Total-s.Omitted > unfilteredRows }
 
 // sheets makes the page's tables within its budget.
-type sheets struct{ left int }
+type sheets struct {
+	left int
+	currency
+}
 
 // make returns nil for no table. Rows that do not fit are counted in Omitted.
 func (b *sheets) make(t *table.Table) *sheet {
@@ -50,7 +57,7 @@ func (b *sheets) make(t *table.Table) *sheet {
 	t = t.Only(head(t.Names(), sheetColumns)...)
 	for rows := min(t.Len(), sheetRows); ; rows /= 2 {
 		inline := min(rows, inlineRows)
-		s := &sheet{Grid: gridOf(t, inline), Packed: pack(t.Slice(inline, rows)), Total: t.Len()}
+		s := &sheet{Grid: b.gridOf(t, inline), Packed: b.pack(t.Slice(inline, rows)), Total: t.Len()}
 		size := len(s.Packed) + markupSize(s.Grid)
 		s.Omitted = t.Len() - rows
 		if size <= b.left/2 || rows == 0 {
@@ -67,42 +74,52 @@ func markupSize(g *table.Grid) (size int) {
 	return size
 }
 
-func pack(t *table.Table) string {
+func (c currency) pack(t *table.Table) string {
 	if t.Len() == 0 {
 		return ""
 	}
 	var packed bytes.Buffer
 	zipped := gzip.NewWriter(&packed)
-	_ = json.NewEncoder(zipped).Encode(mapped(t.Columns(), cellsOf)) // text always encodes, and a buffer takes it
+	_ = json.NewEncoder(zipped).Encode(mapped(t.Columns(), c.cellsOf)) // text always encodes, and a buffer takes it
 	_ = zipped.Close()
 	return base64.RawURLEncoding.EncodeToString(packed.Bytes())
 }
 
 // gridOf returns the first rows of a table, as the report words them.
-func gridOf(t *table.Table, rows int) *table.Grid {
+func (c currency) gridOf(t *table.Table, rows int) *table.Grid {
 	top := t.Head(rows)
 	g := &table.Grid{Rows: make([][]string, top.Len()), Omitted: t.Len() - top.Len()}
-	for _, c := range top.Columns() {
-		g.Header, g.Numeric = append(g.Header, heading(c.Name)), append(g.Numeric, c.Type.Numeric())
-		for i, cell := range cellsOf(c) {
+	for _, column := range top.Columns() {
+		name := heading(column.Name)
+		if c == noCurrency { // relative costs come with relative power
+			name = strings.TrimSuffix(name, " (W)")
+		}
+		g.Header, g.Numeric = append(g.Header, name), append(g.Numeric, column.Type.Numeric())
+		for i, cell := range c.cellsOf(column) {
 			g.Rows[i] = append(g.Rows[i], cell)
 		}
 	}
 	return g
 }
 
-func cellsOf(c *table.Column) []string {
-	cells := make([]string, c.Len())
+func (c currency) cellsOf(column *table.Column) []string {
+	cells, name := make([]string, column.Len()), column.Name
+	reasons := map[string]string{}
 	for i := range cells {
-		switch v := c.Value(i); {
+		switch v := column.Value(i); {
 		case !v.Valid:
+		case v.Type == table.String && strings.HasPrefix(name, results.ReasonColumn):
+			if reasons[v.Str] == "" {
+				reasons[v.Str] = clipped(inert(answer.Reason(v.Str)))
+			}
+			cells[i] = reasons[v.Str]
 		case v.Type == table.String:
 			cells[i] = clipped(inert(v.Str))
-		case v.Type.Numeric() && (c.Name == costColumn || c.Name == perMillionColumn):
-			cells[i] = readable.Money(v.Number())
-		case v.Type.Numeric() && (c.Name == "attainment" || c.Name == "failure_rate"):
+		case v.Type.Numeric() && (name == costColumn || name == perMillionColumn):
+			cells[i] = c.money(v.Number())
+		case v.Type.Numeric() && slices.Contains([]string{"attainment", "predicted_attainment", "failure_rate", "confidence"}, name):
 			cells[i] = readable.Percent(v.Number())
-		case v.Type == table.Float && (math.Abs(v.Float) >= 10 || strings.Contains(c.Name, "_ms")):
+		case v.Type == table.Float && (math.Abs(v.Float) >= 10 || strings.Contains(name, "_ms")):
 			cells[i] = readable.Number(v.Float)
 		default:
 			cells[i] = v.Brief()
@@ -125,6 +142,8 @@ func heading(column string) string {
 		return "cost per hour"
 	case perMillionColumn:
 		return "per million tokens"
+	case fleet.PowerColumn:
+		return "power (W)"
 	case "requests_per_s":
 		return "requests/s"
 	case "output_tokens_per_s":
@@ -145,4 +164,26 @@ func latencies() []string { return []string{"ttft", "tpot", "e2e"} }
 
 func withoutEmpty(t *table.Table) *table.Table {
 	return table.New(filtered(t.Columns(), func(c *table.Column) bool { return !c.AllNull() })...)
+}
+
+// basisOfRows says whether a table's figures are measured or simulated, or returns "" if its rows do not say.
+func basisOfRows(t *table.Table) string {
+	if t == nil || t.Column(results.SourceColumn) == nil {
+		return ""
+	}
+	simulated := slices.ContainsFunc(rowsOf(t), func(r row) bool { return r.get(results.SourceColumn).Str == string(results.Simulated) })
+	suffixes := selection.MeasuredSuffixes(t)
+	switch measured := slices.Contains(suffixes, ""); {
+	case measured && simulated:
+		return "measured or simulated, as its source says"
+	case measured && slices.ContainsFunc(t.Names(), func(name string) bool { return strings.HasPrefix(name, results.PredictedPrefix) }):
+		return "measured; predicted columns are simulated"
+	case measured:
+		return string(results.Measured)
+	case simulated && len(suffixes) > 0:
+		return "simulated; " + inert(suffixes[0]) + " columns are measured"
+	case simulated:
+		return string(results.Simulated)
+	}
+	return ""
 }

@@ -32,12 +32,18 @@ type stored struct {
 	readers map[*pipeline.Instance][]*pipeline.Result // those with a stored result
 	tables  map[string]*table.Table                   // by digest
 
+	traffics map[*pipeline.Result]traffic
+	bases    map[*pipeline.Result]string
+	currency currency
+	palette  *palette
+
 	simulated int // requests in the traces on which headroom has been searched
 }
 
 func newStored(study *pipeline.Study, all []*pipeline.Result) *stored {
 	s := &stored{
 		study: study, all: all, tables: map[string]*table.Table{},
+		traffics: map[*pipeline.Result]traffic{}, bases: map[*pipeline.Result]string{},
 		of: map[*pipeline.Instance]*pipeline.Result{}, readers: map[*pipeline.Instance][]*pipeline.Result{},
 	}
 	for _, r := range all {

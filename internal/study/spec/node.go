@@ -30,6 +30,7 @@ type Node struct {
 	Fields []Field
 	Base   string // the folder that a relative path here starts from
 	Pasted string // a parameter that was pasted into this text, if any
+	Param  string // the parameter that this is the whole of, if any
 
 	defaulted bool
 	weight    int // about the bytes that it takes once shared nodes are written out

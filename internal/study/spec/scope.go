@@ -98,7 +98,7 @@ func (s *Scope) expand(n *Node, text string, budget *int, errs *Errors) *Node {
 			return n
 		case pasted.Len() == 0 && rest == text && tail == "":
 			whole := *value
-			whole.Pos = n.Pos
+			whole.Pos, whole.Param = n.Pos, strings.TrimSpace(name)
 			return &whole
 		case value.Form != Scalar || value.isNull():
 			errs.Addf(n.Pos, "parameter %q is %s, which cannot be part of a text", name, value.describe())

@@ -44,6 +44,8 @@ const (
 	Line    Mark = "line"
 	Dashes  Mark = "dashes"
 	Bars    Mark = "bars"
+	Area    Mark = "area"   // a shaded polygon
+	Labels  Mark = "labels" // each point's tip, beside its place
 )
 
 // Point is one datum. One with a coordinate that is not finite, or not positive on a logarithmic
@@ -73,11 +75,20 @@ type Chart struct {
 	Title, Caption string
 	X, Y           Axis
 	Series         []Series
+
+	keys []Series
 }
 
 // Add appends a series.
 func (c *Chart) Add(name string, mark Mark, colour Colour, points ...Point) {
 	c.Series = append(c.Series, Series{name, mark, colour, points})
+}
+
+// Key names a colour in the legend, whichever marks have it.
+func (c *Chart) Key(name string, colour Colour) {
+	if name != "" {
+		c.keys = append(c.keys, Series{Name: name, Mark: Line, Colour: colour})
+	}
 }
 
 // Empty reports whether there is nothing to draw.

@@ -55,7 +55,10 @@ type placedMark struct {
 	Tip                 string
 }
 
-// HTML returns the chart as a figure element, or nothing if it is Empty.
+// Late reports whether a label would run off the plot if it were set after the mark.
+func (m placedMark) Late() bool { return placedLabel{At: m.X}.Late() }
+
+// HTML implements [Figure].
 func (c *Chart) HTML() (template.HTML, error) {
 	if c.Empty() {
 		return "", nil
@@ -79,7 +82,7 @@ func (c *Chart) HTML() (template.HTML, error) {
 	x, y := c.X.fit(xs, bars), c.Y.fit(ys, false)
 	across := func(v float64) float64 { return round(x.place(v)) }
 	down := func(v float64) float64 { return round(100 - y.place(v)) }
-	d := drawing{Chart: c, XAxis: x.placed(across), YAxis: y.placed(down)}
+	d := drawing{Chart: c, XAxis: x.placed(across), YAxis: y.placed(down), Legend: slices.Clone(c.keys)}
 	for _, s := range c.Series {
 		l := c.layer(s, len(xs) > maxLabelled, across, down)
 		if l.Path == "" && l.Marks == nil {
@@ -128,13 +131,13 @@ func (c *Chart) layer(s Series, crowded bool, across, down func(float64) float64
 		}
 		x, y := across(p.X), down(p.Y)
 		switch cell := [2]int{int(x * denseCells / 100), int(y * denseCells / 100)}; {
-		case s.Mark == Line || s.Mark == Dashes:
+		case s.Mark == Line || s.Mark == Dashes || s.Mark == Area:
 			fmt.Fprintf(&path, "%c%g %g", pen, x, y)
 			pen = 'L'
 		case s.Mark == Bars:
 			base := down(0)
 			l.Marks = append(l.Marks, placedMark{x, min(y, base), round(across(p.ToX) - x), round(math.Abs(base - y)), p.Tip})
-		case !crowded || len(s.Points) <= maxLabelled/10:
+		case !crowded || s.Mark == Labels || len(s.Points) <= maxLabelled/10:
 			l.Marks = append(l.Marks, placedMark{X: x, Y: y, Tip: p.Tip})
 		case !marked[cell]:
 			marked[cell] = true

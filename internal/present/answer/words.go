@@ -1,0 +1,197 @@
+package answer
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/parser"
+
+	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/pipeline/expr"
+)
+
+// SLO puts an objective in words, as a sentence without its full stop.
+func SLO(slo metrics.SLO) string {
+	var parts []string
+	if slo.Request != "" {
+		parts = append(parts, "for "+readable.Percent(slo.Attainment)+" of requests, "+Condition(slo.Request))
+	}
+	if slo.Summary != "" {
+		parts = append(parts, Condition(slo.Summary))
+	}
+	text := strings.Join(parts, "; ")
+	if len(slo.Per) > 0 {
+		text += ", for each " + english.WordSeries(slo.Per, "and")
+	}
+	if slo.WindowS > 0 {
+		text += ", in every " + readable.Duration(slo.WindowS)
+	}
+	return text
+}
+
+// Condition puts an expression in words, as in "TTFT is at most 500 ms". Other text comes back as it is.
+func Condition(source string) string {
+	tree, err := parser.Parse(source)
+	if err != nil {
+		return source
+	}
+	return words(tree.Node, "")
+}
+
+// Figure returns what people call a column, and its unit with any space before it.
+func Figure(column string) (name, unit string) {
+	parts := append(strings.SplitN(column, "_", 3), "", "")
+	name, isLatency := map[string]string{"ttft": "TTFT", "tpot": "TPOT", "e2e": "end-to-end latency"}[parts[0]]
+	unit, hasUnit := map[string]string{"ms": " ms", "slowdown": "×"}[parts[1]]
+	if !isLatency || !hasUnit {
+		return strings.NewReplacer("requests_per_s", "requests a second", "tokens_per_s", "tokens a second", "_slo", " the SLO", "_", " ").Replace(column), ""
+	}
+	if parts[1] == "slowdown" {
+		name += " slowdown"
+	}
+	return strings.TrimSpace(strings.Replace(parts[2], "p50", "median", 1) + " " + name), unit
+}
+
+// words gives numbers the unit, which is that of the figure that they are compared with.
+func words(node ast.Node, unit string) string {
+	switch n := node.(type) {
+	case *ast.IdentifierNode:
+		name, _ := Figure(n.Value)
+		return name
+	case *ast.IntegerNode:
+		return readable.Number(float64(n.Value)) + unit
+	case *ast.FloatNode:
+		return n.String() + unit
+	case *ast.MemberNode:
+		return strings.ReplaceAll(strings.Replace(n.String(), "params.", "the parameter ", 1), "_", " ")
+	case *ast.ConditionalNode:
+		return "(" + words(n.Exp1, unit) + " if " + words(n.Cond, "") + ", otherwise " + words(n.Exp2, unit) + ")"
+	case *ast.UnaryNode:
+		if n.Operator == "!" || n.Operator == "not" {
+			return "not (" + words(n.Node, "") + ")"
+		}
+	case *ast.BuiltinNode:
+		arguments := make([]string, len(n.Arguments))
+		for i, argument := range n.Arguments {
+			arguments[i] = words(argument, unit)
+		}
+		return "the " + n.Name + " of " + english.WordSeries(arguments, "and")
+	case *ast.BinaryNode:
+		return binaryWords(n, unit)
+	}
+	return node.String()
+}
+
+func binaryWords(n *ast.BinaryNode, unit string) string {
+	if figure, relation, bound, ok := comparison(n); ok {
+		return figure + " is " + relation + bound
+	}
+	// Words have no precedence, so an operand keeps the brackets that it needs.
+	operand := func(side ast.Node, unit string) string {
+		if inner, nested := side.(*ast.BinaryNode); nested && strings.Contains(n.String(), "("+inner.String()+")") {
+			return "(" + words(side, unit) + ")"
+		}
+		return words(side, unit)
+	}
+	switch n.Operator {
+	case "&&", "and":
+		return operand(n.Left, "") + " and " + operand(n.Right, "")
+	case "||", "or":
+		return operand(n.Left, "") + " or " + operand(n.Right, "")
+	case "??":
+		return operand(n.Left, unit) + " (" + operand(n.Right, unit) + " if unknown)"
+	case "+", "-":
+		return operand(n.Left, unit) + map[string]string{"+": " plus ", "-": " less "}[n.Operator] + operand(n.Right, unit)
+	case "/":
+		if count, ok := n.Left.(*ast.IdentifierNode); ok && unit != "" && strings.HasSuffix(count.Value, "_tokens") {
+			return "1" + unit + " for every " + operand(n.Right, "") + " " + words(count, "")
+		}
+		return operand(n.Left, unit) + " divided by " + operand(n.Right, "")
+	case "*":
+		return operand(n.Left, "") + " times " + operand(n.Right, "")
+	}
+	return operand(n.Left, "") + " " + n.Operator + " " + operand(n.Right, "")
+}
+
+// comparison words a node that compares two things, with the one that reads columns first.
+func comparison(node ast.Node) (figure, relation, bound string, ok bool) {
+	n, ok := node.(*ast.BinaryNode)
+	if !ok {
+		return "", "", "", false
+	}
+	left, right, operator := n.Left, n.Right, n.Operator
+	if uses, _ := expr.Parse(left.String()); len(uses.Columns) == 0 {
+		left, right, operator = right, left, strings.NewReplacer("<", ">", ">", "<").Replace(operator)
+	}
+	relation, ok = map[string]string{"<": "under ", "<=": "at most ", ">": "over ", ">=": "at least ", "==": "", "!=": "not ", "in": "one of "}[operator]
+	if !ok {
+		return "", "", "", false
+	}
+	_, unit := Figure(left.String())
+	return words(left, ""), relation, words(right, unit), true
+}
+
+var (
+	// These match the clauses that metrics and expr put in a reason.
+	missedClause = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(\d) missed (.+?)(, \d+ (?:missed|[a-z]+(?:[,;.]|$| among| \())| among the first| \(if decode|, with the trace|;|\.?(?m:$))`)
+	})
+	neededClause = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[;:] )needs (.+?)(, but |;|\.?(?m:$))`) })
+	valueClause  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b([a-z][\w.]*_\w+) is (-?[\d.]+\b)?`) })
+	shareClause  = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`attainment ([\d.]+) is (?:below ([\d.]+\b)|out of reach)`)
+	})
+)
+
+// Reason puts the expressions of a row's reason in words.
+func Reason(reason string) string {
+	for rest := reason; ; {
+		at := missedClause().FindStringSubmatchIndex(rest)
+		if at == nil {
+			break
+		}
+		reason = reason[:len(reason)-len(rest)+at[4]] + limitWords(rest[at[4]:at[5]]) + rest[at[5]:]
+		rest = rest[at[5]:]
+	}
+	reason = replaceEach(neededClause(), reason, func(m []string) string { return m[1] + "the rule is that " + Condition(m[2]) + m[3] })
+	reason = replaceEach(valueClause(), reason, func(m []string) string {
+		name, unit := Figure(strings.TrimPrefix(m[1], "params."))
+		if m[2] == "" {
+			unit = ""
+		}
+		return name + " is " + m[2] + unit
+	})
+	return replaceEach(shareClause(), reason, func(m []string) string {
+		if m[2] == "" {
+			return "an attainment of " + percentWords(m[1]) + " is out of reach"
+		}
+		return "attainment is " + percentWords(m[1]) + ", below " + percentWords(m[2])
+	})
+}
+
+func replaceEach(pattern *regexp.Regexp, text string, replace func(groups []string) string) string {
+	return pattern.ReplaceAllStringFunc(text, func(match string) string { return replace(pattern.FindStringSubmatch(match)) })
+}
+
+// percentWords keeps the digits that tell a near miss from its target.
+func percentWords(share string) string {
+	value, _ := strconv.ParseFloat(share, 64) // the pattern took only a number
+	return strconv.FormatFloat(100*value, 'g', 6, 64) + "%"
+}
+
+// limitWords words a clause as a thing to miss, as in "the TTFT limit of 500 ms".
+func limitWords(clause string) string {
+	tree, err := parser.Parse(clause)
+	if err != nil {
+		return clause
+	}
+	if figure, relation, bound, ok := comparison(tree.Node); ok && (relation == "under " || relation == "at most ") {
+		return "the " + figure + " limit of " + bound
+	}
+	return "the rule that " + words(tree.Node, "")
+}
