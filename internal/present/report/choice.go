@@ -52,7 +52,7 @@ func newChoice(in *contest, key table.Record, decided selection.Choice) *choice 
 		c.Caveats = append(c.Caveats, "Caveat: "+clipped(inert(caveat.Text))+".")
 	}
 	decided.Likelihood = nil // a fact has it
-	c.Notes = mapped(answer.Assurance(in.Goals[0], decided), inert)
+	c.Notes = mapped(answer.Assurance(in.Goals[0], decided), func(note string) string { return inert(strings.Replace(note, "`fit`", "a fit stage", 1)) })
 	if rate := c.best.number("peak_requests_per_s"); c.won() && rate > 0 {
 		c.Caveats = append(c.Caveats, "Its figures are those at its peak rate, "+readable.Number(rate)+" requests/s.")
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/studyrunner/studyrunner/internal/base/escape"
 	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/present/deploy"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -16,6 +17,8 @@ import (
 type launch struct {
 	Commands []command
 	Notes    []string
+	// Files start the whole fleet. A row that is not one of our configs has none.
+	Files []deploy.File
 }
 
 // command starts one replica of a pool. Text is for a POSIX shell.
@@ -90,7 +93,20 @@ func launchOf(r row) *launch {
 		}
 	}
 	l.Notes = append(l.Notes, fleetNotes(r)...)
+	if r.get(fleet.IDColumn).Valid {
+		l.addFiles(r)
+	}
 	return l
+}
+
+func (l *launch) addFiles(r row) {
+	files, err := deploy.Files(r.table.Record(r.index))
+	if err != nil {
+		l.Notes = append(l.Notes, "There are no deployment files, because "+inert(err.Error())+".")
+	}
+	for _, file := range files {
+		l.Files = append(l.Files, deploy.File{Name: file.Name, Text: inertLines(file.Text)})
+	}
 }
 
 // fleetNotes say what a fleet has beyond the command of one replica.

@@ -107,3 +107,8 @@ for (const picker of document.querySelectorAll(".picker")) {
   const select = picker.querySelector("select");
   select.oninput = () => picker.querySelectorAll(":scope > div").forEach((figure, i) => { figure.hidden = i !== select.selectedIndex; });
 }
+
+for (const file of document.querySelectorAll(".file")) {
+  const summary = file.querySelector("summary"), text = file.querySelector("pre").textContent;
+  summary.append(element("a", { download: summary.textContent, href: "data:application/octet-stream," + encodeURIComponent(text) }, "Download"));
+}

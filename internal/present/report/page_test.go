@@ -69,7 +69,8 @@ stages:
 func (b *browser) wantSound() {
 	b.t.Helper()
 	b.want(`document.documentElement.scrollWidth <= innerWidth`, "true")
-	b.want(`[...document.querySelectorAll(".chart")].filter(chart => {
+	b.want(`[...document.querySelectorAll(".chart:has(.plot)")].filter(chart => {
+		if (!chart.checkVisibility()) return false;
 		const plot = chart.querySelector(".plot").getBoundingClientRect();
 		const marks = [...chart.querySelectorAll(".marks")].map(g => g.getBoundingClientRect());
 		const inside = m => m.left > plot.left - 12 && m.right < plot.right + 12 && m.top > plot.top - 12 && m.bottom < plot.bottom + 12;
@@ -91,6 +92,10 @@ func TestPageInABrowser(t *testing.T) {
 	run("charts are drawn", testCharts)
 	run("hostile text is inert", testHostileText)
 	run("20,000 candidates sort and filter", testManyCandidates)
+	run("what-if points equal a rerun", testWhatIf)
+	run("a step can be picked", testStepPicker)
+	run("tables keep their bearings", testCandidatesTable)
+	run("tenants and windows are drawn", testGroups)
 	run("the checks can fail", func(t *testing.T, b *browser) {
 		b.open([]byte(`<script>window.ready = Promise.resolve(); console.error("x")</script><img src="absent.png">`), 390)
 		if all := strings.Join(b.complaints, "\n"); !strings.Contains(all, `"error"`) || !strings.Contains(all, "a request for") {
@@ -105,8 +110,9 @@ func testCharts(t *testing.T, b *browser) {
 		"testdata/everything.yaml": {
 			"Time to first token against cost", "Prefill × decode", "Attainment against load", "End-to-end latency",
 			"Rate over time", "Input lengths", "Output lengths", "Prefix reuse", "Convergence",
+			"Cost per million tokens against speed", "Where a GPU's memory goes",
 		},
-		filepath.Join(specs, "balance.yaml"):         {"Rank loads in a typical step"},
+		filepath.Join(specs, "balance.yaml"):         {"Rank loads in step"},
 		filepath.Join(specs, "calibrate-steps.yaml"): {"One decode step"},
 	} {
 		page := pageOf(t, reportOf(t, spec))

@@ -67,6 +67,9 @@ func (s *stored) latencyDistributions(ctx context.Context, d *decision, winners 
 
 func (s *stored) percentiles(stage string, rows []row, names []string) group {
 	g := group{Stage: stage, Text: "The median, p90, p95 and p99. A stage that keeps its requests gives the whole curve."}
+	for _, r := range head(rows, 1) {
+		g.Text = lead(basisOfRows(r.table)) + g.Text
+	}
 	for _, name := range latencies() {
 		c := latencyChart(name)
 		for i, colour := range s.palette.colours(head(rows, chart.Colours)) {
@@ -95,9 +98,7 @@ func (s *stored) distributions(p port, outcomes *table.Table, winners []string) 
 	})
 	shown := head(variedFirst(winnersFirst(sound, winners)), chart.Colours)
 	g := group{Stage: p.label(), Text: "A request that failed counts as infinitely slow, so its curve ends below 100%."}
-	if basis, _, _ := strings.Cut(s.basisOf(p.Result), ";"); basis != "" {
-		g.Text = "Each request, " + basis + ". " + g.Text
-	}
+	g.Text = lead(s.basisOf(p.Result)) + g.Text
 	if len(shown) < len(starters) {
 		g.Text += fmt.Sprintf(" These are %d of %s.", len(shown), readable.Count(len(starters), "run"))
 	}
@@ -142,4 +143,13 @@ func (s *stored) distributions(p port, outcomes *table.Table, winners []string) 
 func latencyTitle(column string) string {
 	name, _, _ := strings.Cut(column, "_")
 	return map[string]string{"ttft": "Time to first token", "tpot": "Time per output token", "e2e": "End-to-end latency"}[name]
+}
+
+// lead makes a sentence of a table's basis, less what it says of other columns.
+func lead(basis string) string {
+	if basis == "" {
+		return ""
+	}
+	basis, _, _ = strings.Cut(basis, ";")
+	return "These are " + basis + ". "
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/present/report/chart"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -59,6 +60,9 @@ func (s *stored) loadCharts(probes *table.Table, slo metrics.SLO, winners []stri
 	for _, y := range filtered([]string{"attainment", f.latency("ttft"), f.latency("tpot")}, f.has) {
 		c := &chart.Chart{Title: latencyTitle(y) + " against load", X: axisOf(loadColumn), Y: axisOf(y)}
 		c.Caption = "Each mark is a probe: a dot passed, a cross failed."
+		if f.has(results.ConfidenceColumn) {
+			c.Caption += " A verdict allows for the prediction's error."
+		}
 		c.Y.Rules = sloRules(slo, y)
 		if y == "attainment" {
 			c.Title = "Attainment against load"

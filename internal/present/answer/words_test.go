@@ -1,0 +1,35 @@
+package answer_test
+
+import (
+	"testing"
+
+	"github.com/studyrunner/studyrunner/internal/present/answer"
+)
+
+func TestConditionsReadAsWords(t *testing.T) {
+	for condition, want := range map[string]string{
+		"ttft_ms <= 500 + input_tokens / 8 && 30 > tpot_ms": "TTFT is at most 500 ms plus 1 ms for every 8 input tokens and TPOT is under 30 ms",
+		"e2e_slowdown_p50 < 1.25":                           "median end-to-end latency slowdown is under 1.25×",
+		`ttft_ms <= (tier == "paid" ? 300 : 2000)`:          `TTFT is at most (300 ms if tier is "paid", otherwise 2,000 ms)`,
+		"meets_slo && (gpus <= 2 || tp == 1)":               "meets the SLO and (gpus is at most 2 or tp is 1)",
+	} {
+		if got := answer.Condition(condition); got != want {
+			t.Errorf("%s reads %q, want %q", condition, got, want)
+		}
+	}
+}
+
+func TestReasonsReadAsWords(t *testing.T) {
+	for reason, want := range map[string]string{
+		"attainment 0.9499 is below 0.95: of 90 requests, 2 missed ttft_ms <= max(500, 2 * input_tokens), 3 missed tpot_ms <= 30.5, 1 timeout": "attainment is 94.99%, below 95%: " +
+			"of 90 requests, 2 missed the TTFT limit of the max of 500 ms and 2 times input tokens, 3 missed the TPOT limit of 30.5 ms, 1 timeout",
+		"7 missed tpot_ms <= 30 among the first 70 requests":     "7 missed the TPOT limit of 30 ms among the first 70 requests",
+		"needs ttft_ms_p99 < 500, but ttft_ms_p99 is 612.5":      "the rule is that p99 TTFT is under 500 ms, but p99 TTFT is 612.5 ms",
+		"the model needs 140 GiB, but the GPU has 80":            "the model needs 140 GiB, but the GPU has 80",
+		"failure_rate 0.5 is above max_failure_rate 0.01; later": "failure_rate 0.5 is above max_failure_rate 0.01; later",
+	} {
+		if got := answer.Reason(reason); got != want {
+			t.Errorf("%s reads %q, want %q", reason, got, want)
+		}
+	}
+}
