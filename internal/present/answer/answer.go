@@ -111,11 +111,11 @@ func (d decision) assurance() string {
 	const mostGroups = 3
 	var lines []string
 	for _, c := range d.Choices {
-		if c.Standing != "" && len(lines) < selection.MaxExplained {
-			lines = append(lines, Standing(c.Best.Name, c.Standing))
-		}
 		if len(d.Choices) <= mostGroups && !d.Pareto {
 			lines = append(lines, Assurance(d.Goals[0], c)...)
+		}
+		if c.Standing != "" && len(lines) < selection.MaxExplained {
+			lines = append(lines, Standing(c.Best.Name, c.Standing))
 		}
 	}
 	if prices := Prices(d.Decision); prices != "" {

@@ -101,7 +101,9 @@ func (x *explorer) offer(config int) Offer {
 }
 
 func (x *explorer) offers(ctx context.Context, limit int) (offers []Offer, err error) {
-	beaten := func(offer Offer) bool { return slices.ContainsFunc(offers, func(o Offer) bool { return o.within(offer) }) }
+	beaten := func(offer Offer) bool {
+		return slices.ContainsFunc(offers, func(o Offer) bool { return o.within(offer) })
+	}
 	for _, f := range x.configs.families {
 		open := slices.DeleteFunc(slices.Clone(f.rows), func(config int) bool { return beaten(x.offer(config)) })
 		sizes := make([]search.Size, len(open))
