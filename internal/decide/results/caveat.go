@@ -28,6 +28,8 @@ const (
 	FewRequests      Code = "few_requests"
 	// HiddenMiss is for an hour or a group that misses an SLO which the whole trace meets.
 	HiddenMiss Code = "hidden_miss"
+	// Contradicted is for a prediction whose timing a measurement contradicts.
+	Contradicted Code = "contradicted"
 	// Unexercised is for a setting or a column of the trace that had no effect.
 	Unexercised Code = "unexercised"
 	// OtherModels is for a trace whose models are not those of the configs.

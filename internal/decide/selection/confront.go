@@ -11,9 +11,6 @@ import (
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
-// Contradicted is the code of the caveat on a prediction whose timing a measurement contradicts.
-const Contradicted results.Code = "contradicted"
-
 // confront lets the replays in t overrule its predictions, and returns the table with those verdicts changed.
 func (s *Selection) confront(t *table.Table) (*table.Table, error) {
 	s.checks = findChecks(t)
@@ -71,7 +68,7 @@ func overrule(verdict *table.Record, slo metrics.SLO, standing Standing, check *
 			verdict.Set(results.ConfidenceColumn, table.FloatValue(0))
 		}
 	case Doubted:
-		caveat := results.Caveatf(Contradicted, "it was predicted with the timing that the measurement of %s contradicts", check.Config)
+		caveat := results.Caveatf(results.Contradicted, "it was predicted with the timing that the measurement of %s contradicts", check.Config)
 		caveats := results.SplitCaveats(verdict.Get(results.CaveatColumn).Str, verdict.Get(results.CaveatCodesColumn).Str)
 		for _, c := range results.CaveatCells(results.WithCaveats(caveats, caveat)) {
 			verdict.Set(c.Name, c.Value)

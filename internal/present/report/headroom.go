@@ -196,7 +196,7 @@ func (s *stored) searchRate(ctx context.Context, c *choice, config *table.Table)
 
 // nextSize gives the cost and headroom of the winner with one more replica, in the pool where that adds the most.
 func (s *stored) nextSize(ctx context.Context, c *choice) []fact {
-	if c.peak.unknown != "" || s.whyNotSimulate(c) != "" || c.judged.get("autoscale").Valid {
+	if c.peak.unknown != "" || s.whyNotSimulate(c) != "" || c.judged.get(fleet.AutoscaleColumn).Valid {
 		return nil
 	}
 	var best *peak

@@ -61,7 +61,7 @@ func leadingConfigs(rows []row, winners []string) []row {
 	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.number(costColumn), b.number(costColumn)) })
 	var leading []row
 	for _, alone := range winnersFirst(mapped(rows, func(r row) []row { return []row{r} }), winners) {
-		settings := append(fleet.Columns(fleet.Hardware, fleet.Serving), "autoscale")
+		settings := append(fleet.Columns(fleet.Hardware, fleet.Serving), fleet.AutoscaleColumn)
 		if len(leading) < most && !slices.ContainsFunc(leading, func(other row) bool { return other.agrees(alone[0], settings...) }) {
 			leading = append(leading, alone[0])
 		}

@@ -116,7 +116,7 @@ func (s *stored) explore(ctx context.Context, c *choice, effort Effort, contradi
 func (s *stored) variationOf(c *choice) (*variation, error) {
 	v := &variation{choice: c, source: s.input(c.origin, "configs")}
 	between := s.input(c.contest.Result, "input").Result
-	if between != nil && between.Kind.Name == "join" && option[string](between, "how") == "left" {
+	for between != nil && s.keepsTheCheapest(between) {
 		between = s.input(between, "input").Result
 	}
 	judged, _ := expr.Parse(c.decided.SLO.Summary)
@@ -136,11 +136,19 @@ func (s *stored) variationOf(c *choice) (*variation, error) {
 	if v.configs == nil {
 		return nil, errors.New("there are too many fleets")
 	}
-	if v.configs.Column("autoscale") != nil {
+	if v.configs.Column(fleet.AutoscaleColumn) != nil {
 		return nil, errors.New("the cost of a fleet that autoscales takes a run of its own")
 	}
 	v.configs = v.configs.Filter(mapped(rowsOf(v.configs), func(r row) bool { return r.get(costColumn).Valid }), true)
 	return v, v.applyWhere()
+}
+
+// keepsTheCheapest reports whether the cheapest passing fleet of a stage's input is sure to be in its output.
+func (s *stored) keepsTheCheapest(r *pipeline.Result) bool {
+	if d := s.decisionOf(r); d != nil {
+		return d.BySLO && d.Goals[0] == selection.Goal{Name: costColumn}
+	}
+	return r.Manifest != nil && r.Kind.Name == "join" && option[string](r, "how") == "left"
 }
 
 // applyWhere keeps the configs that the select stage's condition allows, which it must do by their settings alone.

@@ -94,7 +94,7 @@ func (w WhatIf) newExplorer(o Options, configs, trace *table.Table, confidence f
 
 func (x *explorer) offer(config int) Offer {
 	offer := Offer{config, map[string]int{}}
-	for _, pool := range x.configs.candidate(config).Pools() {
+	for _, pool := range x.configs.candidate(config).Paid() {
 		offer.GPUs[pool.GPU.Name] += pool.GPUs()
 	}
 	return offer
@@ -133,7 +133,7 @@ func (x *explorer) passes(ctx context.Context, config, limit int) (passes bool, 
 
 // judgeAll is Evaluator.Passes under each of the limits.
 func (x *explorer) judgeAll(ctx context.Context, config int) ([]bool, error) {
-	c, e := x.newCase(config, x.trace), x.evaluator
+	c, e := x.newCase(config, x.configs.familyOf[config].trace), x.evaluator
 	defer x.release(c)
 	if x.confidence != results.PlainConfidence {
 		exposure, err := e.exposure(ctx, c.Candidate, c.Trace)
@@ -227,7 +227,7 @@ func Interval(ctx context.Context, o Options, config, trace *table.Table) (*tabl
 	if err != nil || s.evaluator.Errors == nil {
 		return nil, err
 	}
-	c, e := s.newCase(0, s.trace), s.evaluator
+	c, e := s.newCase(0, s.configs.familyOf[0].trace), s.evaluator
 	exposure, err := e.exposure(ctx, c.Candidate, c.Trace)
 	if err != nil {
 		return nil, err
