@@ -128,7 +128,7 @@ func TestAnInterruptedSearchResumes(t *testing.T) {
 		}
 		return true
 	})
-	s := newLiveStudy(t, "url: "+server.URL+", slo: {request: e2e_ms < 60000}, search: rate, rate_search: {max: 8}")
+	s := newLiveStudy(t, "url: "+server.URL+", slo: {request: e2e_ms < 60000, sustained: false}, search: rate, rate_search: {max: 8}")
 	if code := s.execute(ctx, &lockedBuffer{}, "run"); code != exitInterrupted {
 		t.Fatalf("exit code %d", code)
 	}
@@ -215,7 +215,7 @@ func TestALaunchedServerThatTurnsUnhealthyIsStartedAgain(t *testing.T) {
 		ready.Store(false)
 		return true
 	})
-	s := newLiveStudy(t, "url: "+server.URL+", slo: {request: e2e_ms < 60000}, search: rate, rate_search: {loads: [1, 2]}, "+
+	s := newLiveStudy(t, "url: "+server.URL+", slo: {request: e2e_ms < 60000, sustained: false}, search: rate, rate_search: {loads: [1, 2]}, "+
 		"launch: {command: [runner, serve, --port, 0], ready_url: '"+health.URL+"'}")
 	if shown := s.expect(0, "no longer answers", "run"); strings.Count(shown, "starting the server") != 2 {
 		t.Error(shown)
@@ -291,7 +291,7 @@ func TestAMeasurementStandsOnlyForItsOwnConfig(t *testing.T) {
 
 func TestDroppedRequestsAreNoPartOfThePeakRate(t *testing.T) {
 	server, _ := liveServer(t, nil)
-	s := newLiveStudy(t, "url: "+server.URL+", max_model_len: 100, overlong: drop, slo: {request: e2e_ms < 60000}, search: rate, rate_search: {loads: [1]}")
+	s := newLiveStudy(t, "url: "+server.URL+", max_model_len: 100, overlong: drop, slo: {request: e2e_ms < 60000, sustained: false}, search: rate, rate_search: {loads: [1]}")
 	s.edit("input: trace,", "input: mixed,")
 	s.edit("stages:", "stages:\n  mixed: {kind: derive, input: trace, columns: {input_tokens: 'id % 2 == 0 ? 8 : 800'}}")
 	s.expect(0, "dropped 20 requests", "run")

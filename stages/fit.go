@@ -3,10 +3,15 @@ package stages
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fit"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
 	"github.com/studyrunner/studyrunner/pipeline"
@@ -19,9 +24,11 @@ type fitStage struct {
 	Entries        []fit.Level   `json:"entries"`
 	Regularization []float64     `json:"regularization"`
 	Hold           []timing.Term `json:"hold"`
+	CrossValidate  bool          `json:"cross_validate"`
 
 	inputs    []string // their options
 	priorPath string
+	modelsDir string
 }
 
 const (
@@ -46,6 +53,10 @@ func (s *fitStage) Plan(p *pipeline.Planner) {
 	} else if !p.Reference("prior").Files {
 		p.Errorf("prior", "this must be a fit stage or the path of a profile")
 	}
+	s.modelsDir = p.Path("models")
+	if s.modelsDir != "" {
+		p.Files("models", s.modelFiles)
+	}
 	p.Output(pipeline.Main, pipeline.Layout{Files: true})
 	for _, port := range []string{"errors", "run_errors", "runs", "predictions", "coefficients"} {
 		p.Output(port, pipeline.Layout{})
@@ -56,13 +67,12 @@ func (s *fitStage) Plan(p *pipeline.Planner) {
 }
 
 func (s *fitStage) Run(ctx context.Context, env *pipeline.Env) error {
-	options := fit.Options{Prior: timing.BuiltIn(), Levels: s.Entries, Strengths: s.Regularization, Hold: s.Hold}
+	options := fit.Options{Prior: timing.BuiltIn(), Levels: s.Entries, Strengths: s.Regularization, Hold: s.Hold, CrossValidate: s.CrossValidate}
 	path := s.priorPath
 	if given := env.Gathered("prior"); len(given) > 0 && len(given[0].Files) > 0 {
 		path = given[0].Files[0].Path
 	}
-	options.Inherit = path != ""
-	if options.Inherit {
+	if path != "" {
 		var err error
 		options.Prior, err = timing.ReadProfile(path)
 		if err != nil {
@@ -91,6 +101,18 @@ func (s *fitStage) Run(ctx context.Context, env *pipeline.Env) error {
 	return nil
 }
 
+// modelFiles lists the configs in the folders of the option models.
+func (s *fitStage) modelFiles() (sources []pipeline.Source, err error) {
+	names, err := fs.Glob(os.DirFS(s.modelsDir), "*/*config.json")
+	for _, name := range names {
+		sources = append(sources, pipeline.Source{Path: filepath.Join(s.modelsDir, name), Label: name})
+	}
+	if len(sources) == 0 && err == nil {
+		err = fmt.Errorf("no folder in %s has a config.json", s.modelsDir)
+	}
+	return sources, err
+}
+
 func (s *fitStage) read(ctx context.Context, env *pipeline.Env) ([]*fit.Run, error) {
 	for _, name := range s.By {
 		if !slices.ContainsFunc(s.inputs, func(option string) bool { return env.Input(option).Column(name) != nil }) {
@@ -98,8 +120,15 @@ func (s *fitStage) read(ctx context.Context, env *pipeline.Env) ([]*fit.Run, err
 		}
 	}
 	reader := fit.Reader{Configs: env.Input("configs"), Trace: env.Input("trace"), By: s.By, MaxFailureRate: s.MaxFailureRate}
+	reader.Models = map[string]catalog.Source{}
+	for _, source := range env.Sources("models") {
+		if folder, file := path.Split(source.Label); file == "config.json" {
+			name := path.Clean(folder)
+			reader.Models[name] = catalog.Source{Config: source.Path, Name: name, Repository: name}
+		}
+	}
 	for i, option := range s.inputs {
-		if err := reader.Read(ctx, env.Input(option)); err != nil {
+		if err := reader.Read(ctx, s.Input[i], env.Input(option)); err != nil {
 			return nil, fmt.Errorf("%s: %w", s.Input[i], err)
 		}
 	}
@@ -121,10 +150,8 @@ func (s *fitStage) explain(env *pipeline.Env, runs []*fit.Run, result *fit.Resul
 		env.Warnf("%s", doubt)
 	}
 	for _, e := range result.Fitted {
-		if e.Nested {
-			env.Notef("where a narrower entry's own data cannot pin a coefficient down, it follows the wider entry; the port coefficients has each")
-		} else if len(e.Assumed) > 0 {
-			env.Notef("%s: the data cannot pin down %s, so these keep the prior", e.Scope, strings.Join(e.Assumed, ", "))
+		if assumed := result.Profile.Entry(e.Scope).Assumed; len(assumed) > 0 {
+			env.Notef("%s: the data cannot tell %s apart, so these stay near the prior", e.Scope, strings.Join(assumed, ", "))
 		}
 	}
 	how := ""

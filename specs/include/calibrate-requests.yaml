@@ -20,18 +20,14 @@ stages:
       e2e_ms: 1000 * (last_token_ts - queued_ts)
   request_servers:
     kind: configs
-    base: {max_num_seqs: 128, max_num_batched_tokens: 2048}
+    base: {max_num_seqs: 128, max_num_batched_tokens: 2048, gpu_memory_utilization: 0.9}
     list:
       - {config: RTX4090_Llama-3.1-8B, model: llama-3.1-8b, gpu: rtx4090, max_num_seqs: 256, kv_blocks: 2588}
       - {config: RTXPRO6000_Llama-3.1-8B, model: llama-3.1-8b, gpu: rtxpro6000}
       - {config: RTXPRO6000_Qwen3-32B, model: qwen3-32b, gpu: rtxpro6000, tp: 2}
-  # The run of Qwen3-30B-A3B used expert parallelism, which the simulator does not have.
-  dense_times:
-    kind: filter
-    input: request_times
-    where: run != "RTXPRO6000_Qwen3-30B-A3B-Instruct-2507"
+      - {config: RTXPRO6000_Qwen3-30B-A3B-Instruct-2507, model: qwen3-30b-a3b, gpu: rtxpro6000, dp: 2, expert_parallel: true}
   requests:
     kind: join
-    input: dense_times
+    input: request_times
     with: request_servers
     on: {run: config}

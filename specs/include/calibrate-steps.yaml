@@ -18,7 +18,7 @@ stages:
     kind: configs
     # The logs do not name the GPU. It reads the weights at 5 TB/s, so it gets a B200's datasheet, but not its name.
     gpus:
-      unnamed: {memory_gib: 178.3, bandwidth_tb_per_s: 7.7, tflops: 2250, link_gb_per_s: 1800, price_per_hour: 0, power_w: 1000}
+      unnamed: {generation: blackwell, memory_gib: 178.3, bandwidth_tb_per_s: 7.7, tflops: 2250, link_gb_per_s: 1800, price_per_hour: 0, power_w: 1000}
     grid: {model: qwen3-32b, gpu: unnamed, tp: [1, 2, 4, 8]}
   steps:
     kind: join

@@ -1,10 +1,10 @@
 // Package fit finds the timing coefficients that best explain measurements of real servers.
 //
 // A Reader turns tables into runs (read.go), each of which can predict its own observations: steps by
-// formula, the rest by simulation. The profile's entries form a tree whose narrower entries are drawn
-// towards the wider ones (tree.go). The search linearises the predictions, solves a non-negative least
-// squares problem on their relative errors, and repeats (search.go). Coefficients that the data cannot
-// tell from others stay where the prior has them (identify.go). Start with Fit.
+// formula, the rest by simulation. A fit finds factors for the prior's coefficients, in entries for GPUs,
+// engines, formats and deployments (levels.go, model.go), each drawn towards 1. The search linearises the
+// predictions, solves a least-squares problem on their relative errors, and repeats (search.go). Leaving
+// parts of the data out gives the profile's errors (holdout.go). Start with Fit.
 //
 // Every product that feeds a sum is rounded on its own, so that all processors give the same profile.
 package fit
@@ -24,14 +24,14 @@ import (
 // Options steer a fit.
 type Options struct {
 	Prior *timing.Profile
-	// Inherit copies the prior's entries into the result, unless fitted ones replace them.
-	Inherit bool
 	// Levels are the sorts of entry to fit.
 	Levels []Level
 	// Strengths are the regularisations to choose from.
 	Strengths []float64
 	// Hold lists terms that keep the prior whatever the data.
 	Hold []timing.Term
+	// CrossValidate also predicts each run without its like, and records those errors in the profile.
+	CrossValidate bool
 }
 
 // Result is a finished fit.
@@ -46,16 +46,16 @@ type Result struct {
 	runs []*Run
 	// before and after hold the predictions of the prior and of Profile, by run; nil for one left out.
 	before, after [][]float64
+	heldOut       map[timing.Sort]heldOut
 }
 
-// FittedEntry is an entry beside what it started from.
+// FittedEntry is an entry that a fit made or changed.
 type FittedEntry struct {
-	timing.Entry
-	Prior timing.Coefficients
-	// Pinned marks the terms that the entry's own measurements decided.
-	Pinned [timing.Terms]bool
-	// Nested says that its other terms follow a wider entry, and not the prior.
-	Nested bool
+	timing.Scope
+	// Before and After are the coefficients of its first deployment.
+	Before, After timing.Coefficients
+	// Free marks the terms that it has a factor for, and Pinned those that its measurements decided.
+	Free, Pinned [timing.Terms]bool
 }
 
 const (
@@ -73,6 +73,9 @@ func Fit(ctx context.Context, runs []*Run, o Options) (*Result, error) {
 	if len(training) == 0 {
 		return nil, nothingToFit(runs)
 	}
+	for _, r := range training {
+		r.startFrom(o.Prior)
+	}
 	s, err := newSearch(ctx, training, o)
 	if err != nil {
 		return nil, err
@@ -87,21 +90,43 @@ func Fit(ctx context.Context, runs []*Run, o Options) (*Result, error) {
 
 	var best *Result
 	for _, strength := range strengths {
-		if err := s.fit(ctx, strength); err != nil {
+		solved, err := s.descend(ctx, strength)
+		if err != nil {
 			return nil, err
 		}
 		r := &Result{Strength: strength, Validated: validated, runs: runs}
-		r.Profile, r.Fitted = s.tree.profile(s.offsets, o)
+		pinned := solved.pinned()
+		r.Profile = s.profile(training, o.Prior, s.x, pinned)
+		r.describeEntries(s, o.Prior, pinned)
 		r.after, err = predictAll(ctx, runs, r.Profile)
 		if err != nil {
 			return nil, err
 		}
-		if best == nil || r.validatesBetter(best) {
-			best = r
+		if best != nil && !r.validatesBetter(best) {
+			continue
+		}
+		best = r
+		if o.CrossValidate {
+			best.heldOut, err = s.crossValidate(ctx, strength)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
+	best.recordErrors(s)
 	best.before, err = predictAll(ctx, runs, o.Prior)
 	return best, err
+}
+
+func (r *Result) describeEntries(s *search, prior *timing.Profile, pinned []bool) {
+	for _, n := range s.nodes {
+		d := s.runs[n.runs[0]].deployments[0]
+		e := FittedEntry{Scope: n.scope, Before: prior.Datasheet(d).Coefficients(), After: r.Profile.Datasheet(d).Coefficients()}
+		for term, j := range n.unknown {
+			e.Free[term], e.Pinned[term] = j >= 0, j >= 0 && pinned[j]
+		}
+		r.Fitted = append(r.Fitted, e)
+	}
 }
 
 func nothingToFit(runs []*Run) error {
@@ -118,7 +143,11 @@ func predictAll(ctx context.Context, runs []*Run, profile *timing.Profile) ([][]
 	predictions := make([][]float64, len(runs))
 	return predictions, parallel.For(len(runs), func(i int) (err error) {
 		if r := runs[i]; r.LeftOut == "" {
-			predictions[i], err = r.predictWith(ctx, profile.Coefficients(timing.ScopeOf(r.deployment), r.deployment.GPU.Like))
+			var models []timing.Model
+			for _, d := range r.deployments {
+				models = append(models, profile.Datasheet(d))
+			}
+			predictions[i], err = r.predictWith(ctx, models)
 		}
 		return err
 	})

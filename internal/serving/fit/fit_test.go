@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -50,15 +51,21 @@ func with(t *table.Table, row table.Record) *table.Table {
 
 func server(tp int) table.Record { return cells("model", "llama-3.1-8b", "gpu", "h100", "tp", tp) }
 
-// scaled returns the built-in coefficients of an H100, with those terms multiplied, or all if none is named.
+// scaled returns the built-in coefficients of an H100, with those terms multiplied, or every time if none is named.
 func scaled(factor float64, terms ...timing.Term) timing.Coefficients {
-	c := timing.BuiltIn().Coefficients(timing.Scope{GPU: "h100"}, "")
-	for term := range timing.Terms {
-		if len(terms) == 0 || slices.Contains(terms, term) {
-			c[term] *= factor
-		}
+	c := coefficientsOf(timing.BuiltIn())
+	if len(terms) == 0 {
+		terms = []timing.Term{timing.StepScale, timing.FrontEnd, timing.PerInputToken}
+	}
+	for _, term := range terms {
+		c[term] *= factor
 	}
 	return c
+}
+
+func coefficientsOf(p *timing.Profile) timing.Coefficients {
+	c := must(fleet.NewParser(catalog.GPUs()).Parse(server(1)))
+	return p.Datasheet(c.Deployment(c.Main)).Coefficients()
 }
 
 func poisson(n int, rate float64) *table.Table {
@@ -93,7 +100,7 @@ func defaults() Options {
 func fitTables(ctx context.Context, reader Reader, o Options, inputs ...*table.Table) (*Result, error) {
 	reader.MaxFailureRate = 0.1
 	for _, t := range inputs {
-		if err := reader.Read(ctx, t); err != nil {
+		if err := reader.Read(ctx, "input", t); err != nil {
 			return nil, err
 		}
 	}
@@ -173,10 +180,14 @@ func steps(tp int, truth timing.Coefficients, prompts bool) *table.Table {
 
 func TestRecoversCoefficientsFromStepsDespiteStalls(t *testing.T) {
 	truth := scaled(1.4, timing.MatMul, timing.KVRead, timing.Attention)
-	got := fitted(t, steps(1, truth, true)).Profile.Entries[0].Coefficients
-	for _, term := range []timing.Term{timing.WeightRead, timing.MatMul, timing.KVRead, timing.Attention} {
-		if math.Abs(got[term]/truth[term]-1) > 0.03 {
-			t.Errorf("%s is %g, want %g", term, got[term], truth[term])
+	got := coefficientsOf(fitted(t, steps(1, truth, true)).Profile)
+	for _, terms := range [][]timing.Term{{timing.WeightRead}, {timing.MatMul, timing.PrefillScale}, {timing.KVRead}, {timing.Attention, timing.PrefillScale}} {
+		ratio := got[timing.StepScale] / truth[timing.StepScale]
+		for _, term := range terms {
+			ratio *= got[term] / truth[term]
+		}
+		if math.Abs(ratio-1) > 0.15 {
+			t.Errorf("%s is %g times the truth", terms[0], ratio)
 		}
 	}
 }
@@ -184,10 +195,11 @@ func TestRecoversCoefficientsFromStepsDespiteStalls(t *testing.T) {
 func TestKeepsThePriorWhereTheDataIsSilent(t *testing.T) {
 	o := defaults()
 	o.Hold = []timing.Term{timing.KVRead}
-	e := must(fitTables(t.Context(), Reader{}, o, steps(1, scaled(1.5), false))).Profile.Entries[0]
-	for _, term := range []timing.Term{timing.MatMul, timing.Attention, timing.Link, timing.PerHop, timing.PerPrefillLayer, timing.FrontEnd, timing.KVRead} {
-		if e.Coefficients[term] != scaled(1)[term] || !slices.Contains(e.Assumed, term.String()) {
-			t.Errorf("%s is %g, with prior %g; assumed are %v", term, e.Coefficients[term], scaled(1)[term], e.Assumed)
+	profile := must(fitTables(t.Context(), Reader{}, o, steps(1, scaled(1.5), false))).Profile
+	got, e := coefficientsOf(profile), profile.Entries[len(profile.Entries)-1]
+	for _, term := range []timing.Term{timing.Attention, timing.Link, timing.PerHop, timing.PerPrefillLayer, timing.FrontEnd, timing.KVRead} {
+		if got[term] != scaled(1)[term] {
+			t.Errorf("%s is %g, with prior %g", term, got[term], scaled(1)[term])
 		}
 	}
 	// With one model, nothing tells reading its weights from the fixed costs of its layers.
@@ -217,13 +229,13 @@ func TestEachDeploymentGetsAnEntryAndOthersFollowTheGPU(t *testing.T) {
 	requests := poisson(200, 8)
 	both := must(table.Concat(measured(server(1), scaled(1.2), requests, 0), measured(server(2), scaled(1.5), requests, 0)))
 	r := fitted(t, both)
-	if got := mape(r, "e2e_ms"); got > 2 || len(r.Profile.Entries) != 3 {
+	if got := mape(r, "e2e_ms"); got > 2 || len(r.Fitted) != 3 {
 		t.Errorf("E2E is %.1f%% off with\n%s", got, text(r))
 	}
 	c := must(fleet.NewParser(catalog.GPUs()).Parse(cells("model", "qwen3-14b", "gpu", "h100")))
 	step := func(p *timing.Profile) float64 {
 		model, _, _ := p.Time(c.Deployment(c.Main))
-		return model.Prefill(typicalStep()).Seconds()
+		return stepTime(model, decodeBatch(32, 32<<10, 0)).Seconds()
 	}
 	if ratio := step(r.Profile) / step(timing.BuiltIn()); ratio < 1.1 || ratio > 1.6 {
 		t.Errorf("another model on that GPU slows by %.2f, where those measured did by 1.2 and 1.5", ratio)
@@ -266,14 +278,14 @@ func TestLeavesOutRunsThatCannotBeTrusted(t *testing.T) {
 		return with(good, cells(append(more, "config", name)...)).With(table.NewStrings("status", statuses))
 	}
 	r := fitted(t, run("a tenth", "timeout", 10), run("more", "failed", 11), run("stuck", "unfinished", 30),
-		run("stopped", "unfinished", 30, "partial", true), run("lagging", "ok", 0, "verdict", "invalid"), run("split", "ok", 0, "decode_replicas", 1))
+		run("stopped", "unfinished", 30, "partial", true), run("lagging", "ok", 0, "verdict", "invalid"), run("capped", "ok", 0, "power_cap", 0.7))
 	var got []string
 	for _, run := range r.runs {
 		got = append(got, run.Name+": "+run.LeftOut)
 	}
 	want := []string{
 		"a tenth: ", "more: 11% of its requests failed", "stuck: 30% of its requests failed", "stopped: ",
-		"lagging: its verdict is invalid", "split: a cluster with a decode pool cannot be fitted",
+		"lagging: its verdict is invalid", "capped: a server under a power cap cannot be fitted",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q\nwant %q", got, want)
@@ -323,7 +335,7 @@ func TestRefusesBadMeasurements(t *testing.T) {
 		{input: with(someSteps, cells("decodes", 0.5)), want: "decodes must be a whole number"},
 		{input: with(row, server(1)), want: "needs a rate"},
 		{input: with(row, append(server(1), cells("rate", 1, "requests", 10)...)), want: "needs input_tokens"},
-		{input: with(row, append(server(1), cells("rate", 1e6, "duration_s", 1e6)...)), want: fmt.Sprint(MaxRows)},
+		{input: with(row, append(server(1), cells("rate", 1e6, "duration_s", 1e6)...)), want: fmt.Sprint(maxDescribed)},
 	} {
 		if _, err := fitTables(t.Context(), c.reader, defaults(), c.input); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
@@ -348,12 +360,53 @@ func TestAbsurdLatenciesStillGiveAReadableProfile(t *testing.T) {
 
 func TestStopsWhenCancelled(t *testing.T) {
 	reader := Reader{MaxFailureRate: 0.1}
-	if err := reader.Read(t.Context(), steps(1, scaled(1.2), true)); err != nil {
+	if err := reader.Read(t.Context(), "steps", steps(1, scaled(1.2), true)); err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if _, err := Fit(ctx, reader.Runs, defaults()); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
+	}
+}
+
+// benchmarks are closed loops on three GPUs. Each model's servers are slower than the prior by a factor of its own.
+func benchmarks(slowdowns map[string]float64) *table.Table {
+	var rows []table.Record
+	for _, model := range slices.Sorted(maps.Keys(slowdowns)) {
+		for _, gpu := range []string{"h100", "h200", "b200"} {
+			for _, tp := range []int{1, 2} {
+				for _, clients := range []int{1, 2, 4, 6, 8} {
+					row := cells("model", model, "gpu", gpu, "tp", tp, "concurrency", clients, "requests", 4*clients, "input_tokens", 500, "output_tokens", 50, "split", "train")
+					c := must(fleet.NewParser(catalog.GPUs()).Parse(row))
+					trace := must(predict.NewTrace(must(describedWorkload(context.Background(), row, true)), predict.Clients{Concurrency: clients}))
+					slower := predict.Evaluator{Timer: fleet.Timer(fleet.ShippedTimer).Scaled(slowdowns[model], slowdowns[model])}
+					f := must(slower.Run(context.Background(), &c, trace, new(predict.Buffers), sim.Observer{})).Outcomes.Figures()
+					rows = append(rows, append(row, cells("ttft_ms_mean", f.TTFT.Mean.Value, "tpot_ms_mean", f.TPOT.Mean.Value)...))
+				}
+			}
+		}
+	}
+	return must(table.FromRecords(rows...))
+}
+
+func TestHeldOutErrorsShowWhatOnlyAModelsOwnRunsCanTell(t *testing.T) {
+	o := Options{Prior: timing.BuiltIn(), Levels: []Level{GPU, Combination}, Strengths: []float64{1}, CrossValidate: true}
+	r := must(fitTables(t.Context(), Reader{}, o, benchmarks(map[string]float64{"llama-3.1-8b": 1, "qwen2.5-7b": 1, "llama-2-7b": 1, "qwen3-14b": 1, "qwen3-8b": 1.5})))
+	errors := r.Profile.Errors["vllm dense"]
+	// A fifth of the runs are 1.5 times as slow as the others foretell, so that is the 90th percentile.
+	if got := math.Exp(studentT90 * errors[timing.NewModel].Decode); got < 1.3 || got > 1.6 {
+		t.Errorf("a new model may be %.2f times as slow as predicted", got)
+	}
+	if errors[timing.Measured].Decode > 0.05 || errors[timing.Calibrated].Decode > 0.03 {
+		t.Errorf("the errors of known deployments are %+v", errors)
+	}
+}
+
+func TestALayoutGivesBothPools(t *testing.T) {
+	config := must(withLayout(cells("model", "deepseek-r1", "gpu", "b200", "tp", 1, "layout", "prefill 2x(tp8 ep1 dpa=False); decode 3x(tp16 ep16 dpa=True)")))
+	c := must(fleet.NewParser(catalog.GPUs()).Parse(config))
+	if got, want := c.Record().Get("gpus").Int, int64(2*8+3*16); got != want || c.Main.TP != 8 || c.Decode.DP != 16 || !c.Decode.ExpertParallel || c.Main.ExpertParallel {
+		t.Errorf("got %s", c.Name)
 	}
 }

@@ -60,8 +60,8 @@ func (rd *Reader) readOutcomes(_ context.Context, r *Run, p part) error {
 		}
 	}
 	r.binRequests(func(k int32) int32 { return trace.Requests.At(requests[k]).InputTokens })
-	r.predict = func(ctx context.Context, model *timing.Datasheet) ([]float64, error) {
-		outcomes, err := r.simulate(ctx, model, trace)
+	r.predict = func(ctx context.Context, models []timing.Model) ([]float64, error) {
+		outcomes, err := r.simulate(ctx, models, trace, sim.Observer{})
 		if err != nil {
 			return nil, err
 		}

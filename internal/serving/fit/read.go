@@ -12,6 +12,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/relational"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
+	"github.com/studyrunner/studyrunner/internal/serving/timing"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -19,8 +20,14 @@ import (
 // Limits on the measurements of one fit.
 const (
 	// MaxRows bounds the measured requests and steps, and the requests simulated for results rows, together.
-	MaxRows = 1_000_000
+	MaxRows = 8_000_000
 	MaxRuns = 10_000
+)
+
+// weightColumn says how much a run counts, against 1. One of weight 0 is predicted, and moves nothing.
+const (
+	weightColumn = "fit_weight"
+	maxWeight    = 1000
 )
 
 // Reader turns tables of measurements into runs.
@@ -29,6 +36,8 @@ type Reader struct {
 	Configs *table.Table
 	// Trace, if set, is the workload behind results rows.
 	Trace *table.Table
+	// Models holds those that the rows name and the catalogue lacks, until they are read.
+	Models map[string]catalog.Source
 	// By names more columns that tell runs apart.
 	By             []string
 	MaxFailureRate float64
@@ -70,10 +79,10 @@ func (rd *Reader) recognise(t *table.Table) (form, error) {
 		return form{read: rd.readSteps}, nil
 	case hasAny(t, ttft.String(), e2e.String()):
 		return form{read: rd.readOutcomes}, nil
-	case hasAny(t, ttftMean.String(), e2eMean.String(), ttftMedian.String(), e2eMedian.String()):
+	case hasAny(t, measureNames()[ttftMean:]...):
 		return form{read: rd.readResults, perRow: true}, nil
 	}
-	return form{}, errors.New("these are not measurements: outcomes have ttft_ms or e2e_ms, results rows have ttft_ms_mean or e2e_ms_mean, " +
+	return form{}, errors.New("these are not measurements: outcomes have ttft_ms or e2e_ms, results rows have ttft_ms_mean, tpot_ms_mean or e2e_ms_mean, " +
 		"and steps have " + strings.Join(stepColumnNames(), ", "))
 }
 
@@ -83,8 +92,8 @@ func CheckColumns(t *table.Table) error {
 	return err
 }
 
-// Read adds the runs of a table.
-func (rd *Reader) Read(ctx context.Context, t *table.Table) error {
+// Read adds the runs of a table, which input names.
+func (rd *Reader) Read(ctx context.Context, input string, t *table.Table) error {
 	f, err := rd.recognise(t)
 	if err != nil {
 		return err
@@ -108,7 +117,8 @@ func (rd *Reader) Read(ctx context.Context, t *table.Table) error {
 	members, starts := groups.Members()
 	for g, first := range groups.First {
 		numbers, row := members[starts[g]:starts[g+1]], t.Record(int(first))
-		r := &Run{Name: runName(keys, int(first), f.perRow), rows: len(numbers), failureRate: math.NaN()}
+		r := &Run{Input: input, Name: runName(keys, int(first), f.perRow), rows: len(numbers), failureRate: math.NaN()}
+		r.server = relational.DescribeRow(t.Only(rd.By...), int(first))
 		config, err := configOf(row)
 		if err == nil {
 			err = rd.configure(r, config, row)
@@ -121,6 +131,9 @@ func (rd *Reader) Read(ctx context.Context, t *table.Table) error {
 		}
 		if r.LeftOut == "" && len(r.observations) == 0 {
 			r.LeftOut = "it has no latency above 0"
+		}
+		if r.LeftOut != "" {
+			r.observations = nil
 		}
 		rd.Runs = append(rd.Runs, r)
 	}
@@ -209,15 +222,32 @@ func (rd *Reader) configure(r *Run, config, row table.Record) (err error) {
 	if rd.parser == nil {
 		rd.parser = fleet.NewParser(catalog.GPUs())
 	}
+	if name := config.Get("model").Str; rd.Models[name] != (catalog.Source{}) {
+		if err := rd.parser.AddModel(name, rd.Models[name]); err != nil {
+			return err
+		}
+		delete(rd.Models, name)
+	}
+	config, err = withLayout(config)
+	if err != nil {
+		return err
+	}
 	r.candidate, err = rd.parser.Parse(config)
 	if err != nil {
 		return err
 	}
-	r.deployment = r.candidate.Deployment(r.candidate.Main)
+	for _, pool := range r.candidate.Pools() {
+		d := r.candidate.Deployment(pool)
+		r.deployments = append(r.deployments, d)
+		r.scopes = append(r.scopes, timing.ScopeOf(d))
+		r.traits = append(r.traits, timing.Traits(d)...)
+	}
+	r.weight = firstNumber(row.Get(weightColumn).Number(), 1)
+	if !(r.weight >= 0 && r.weight <= maxWeight) {
+		return fmt.Errorf("%s must be a number from 0 to %d, not %g", weightColumn, maxWeight, r.weight)
+	}
 	switch {
-	case r.candidate.Split():
-		r.LeftOut = "a cluster with a decode pool cannot be fitted"
-	case r.candidate.Main.PowerCap < 1:
+	case slices.ContainsFunc(r.candidate.Pools(), func(p fleet.Pool) bool { return p.PowerCap < 1 }):
 		r.LeftOut = "a server under a power cap cannot be fitted"
 	case row.Get("verdict").Str == "invalid":
 		r.LeftOut = "its verdict is invalid"

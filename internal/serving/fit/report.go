@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/relational"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
@@ -101,9 +100,13 @@ func (r *Result) runRecords() []table.Record {
 	for i, run := range r.runs {
 		rows[i] = table.Record{
 			{Name: "run", Value: table.StringValue(run.Name)},
-			{Name: "model", Value: table.StringValue(run.deployment.Model.Name)},
-			{Name: "gpu", Value: table.StringValue(run.deployment.GPU.Name)},
-			{Name: "tp", Value: table.IntValue(run.deployment.TP)},
+			{Name: "input", Value: table.StringValue(run.Input)},
+			{Name: "model", Value: table.StringValue(run.deployments[0].Model.Name)},
+			{Name: "gpu", Value: table.StringValue(run.deployments[0].GPU.Name)},
+			{Name: "tp", Value: table.IntValue(run.deployments[0].TP)},
+			{Name: "engine", Value: table.StringValue(string(run.deployments[0].Engine))},
+			{Name: "class", Value: table.StringValue(string(timing.ClassOf(run.deployments[0])))},
+			{Name: "cache_limited", Value: table.BoolValue(run.isCacheLimited())},
 			{Name: "rows", Value: table.IntValue(run.rows)},
 			{Name: "failure_rate", Value: table.FloatValue(run.failureRate)},
 			{Name: "used", Value: table.BoolValue(run.LeftOut == "")},
@@ -124,21 +127,46 @@ func (r *Result) predictions(runs *table.Table) *table.Table {
 			relative = append(relative, 100*(r.after[i][k]-o.millis)/o.millis)
 		}
 	}
-	return runs.Only("run", "model", "gpu", "tp").Take(runOf).With(
+	t := runs.Only("run", "input", "model", "gpu", "tp", "engine", "class", "cache_limited").Take(runOf).With(
 		table.NewInts("row", rows), table.NewCoded("split", splitOf, relational.SplitNames()), table.NewCoded("measure", measureOf, measureNames()),
 		table.NewFloats("measured_ms", measured), table.NewFloats("prior_ms", slices.Concat(r.before...)),
 		table.NewFloats("predicted_ms", slices.Concat(r.after...)), table.NewFloats("error_percent", relative))
+	for _, sort := range timing.Sorts() {
+		if r.heldOut != nil {
+			t = t.With(r.heldOutErrors(sort))
+		}
+	}
+	return t
+}
+
+// heldOutErrors is a column of the predictions.
+func (r *Result) heldOutErrors(sort timing.Sort) *table.Column {
+	var percents []float64
+	for _, run := range r.runs {
+		millis := r.heldOut[sort][run]
+		for k, o := range run.observations {
+			percent := math.NaN()
+			if millis != nil {
+				percent = 100 * (millis[k] - o.millis) / o.millis
+			}
+			percents = append(percents, percent)
+		}
+	}
+	return table.NewFloatsOrNull(string(sort)+"_error_percent", percents)
 }
 
 func (r *Result) coefficientRecords() []table.Record {
 	var rows []table.Record
 	for _, e := range r.Fitted {
 		for term := range timing.Terms {
+			if !e.Free[term] {
+				continue
+			}
 			rows = append(rows, table.Record{
 				{Name: "entry", Value: table.StringValue(e.String())},
 				{Name: "coefficient", Value: table.StringValue(term.String())},
-				{Name: "prior", Value: table.FloatValue(e.Prior[term])},
-				{Name: "value", Value: table.FloatValue(e.Coefficients[term])},
+				{Name: "prior", Value: table.FloatValue(e.Before[term])},
+				{Name: "value", Value: table.FloatValue(rounded(e.After[term]))},
 				{Name: "fitted", Value: table.BoolValue(e.Pinned[term])},
 			})
 		}
@@ -148,7 +176,7 @@ func (r *Result) coefficientRecords() []table.Record {
 
 const (
 	// beyondDatasheet allows for boosted clocks and on-chip caches.
-	beyondDatasheet = 0.8
+	beyondDatasheet = 0.7
 	// poorFit is the mean relative error in training above which a run is not explained.
 	poorFit = 0.15
 )
@@ -156,22 +184,16 @@ const (
 // Doubts lists the signs that a config does not describe the server that was measured.
 func (r *Result) Doubts() (doubts []string) {
 	for _, e := range r.Fitted {
-		var terms []string
-		for _, term := range []timing.Term{timing.WeightRead, timing.MatMul} {
-			if e.Pinned[term] && e.Coefficients[term] < beyondDatasheet {
-				terms = append(terms, fmt.Sprintf("%s is %g", term, e.Coefficients[term]))
-			}
-		}
-		if len(terms) > 0 {
-			doubts = append(doubts, fmt.Sprintf("%s is faster than its datasheet allows (%s); check the config's model, gpu and quantization",
-				e.Scope, strings.Join(terms, ", ")))
+		pace := min(e.After[timing.WeightRead], e.After[timing.MatMul]*e.After[timing.PrefillScale]) * e.After[timing.StepScale]
+		if e.Model != "" && pace < beyondDatasheet {
+			doubts = append(doubts, fmt.Sprintf("%s is faster than its datasheet allows, taking %.2g of that time; check the config's model, gpu and quantization", e.Scope, pace))
 		}
 	}
 	var poor []string
 	for i, run := range r.runs {
 		var own tallies
 		r.tally(&own, i)
-		if slices.ContainsFunc([]measure{e2e, e2eMean, e2eMedian, measures}, func(m measure) bool {
+		if slices.ContainsFunc([]measure{e2e, tpotMean, e2eMean, tpotMedian, e2eMedian, measures}, func(m measure) bool {
 			return own[m][Train].relative > poorFit*own[m][Train].count
 		}) {
 			poor = append(poor, run.Name)

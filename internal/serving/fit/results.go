@@ -2,20 +2,18 @@ package fit
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"math"
+	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/base/stats"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
 	"github.com/studyrunner/studyrunner/internal/serving/sim"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
-	"github.com/studyrunner/studyrunner/internal/traffic/workload"
-	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
-// readResults makes a run of one row. Its latencies are the means, or else the medians.
+// readResults makes a run of one row. It takes a TTFT, and a TPOT or else an E2E; means where there are any, or else medians.
 func (rd *Reader) readResults(ctx context.Context, r *Run, p part) error {
 	row := p.Record(0)
 	failed, completed := row.Get("failed").Number(), row.Get("completed").Number()
@@ -26,7 +24,7 @@ func (rd *Reader) readResults(ctx context.Context, r *Run, p part) error {
 		r.LeftOut = "it was stopped early, so its latencies are partial; fit its requests instead"
 		return nil
 	}
-	for _, choices := range [][]measure{{ttftMean, ttftMedian}, {e2eMean, e2eMedian}} {
+	for _, choices := range [][]measure{{ttftMean, ttftMedian}, {tpotMean, e2eMean, tpotMedian, e2eMedian}} {
 		for _, m := range choices {
 			millis, err := figures(p.Table, m.String())
 			if err != nil {
@@ -53,39 +51,75 @@ func (rd *Reader) readResults(ctx context.Context, r *Run, p part) error {
 	if err := rd.count(requests.Len()); err != nil {
 		return err
 	}
-	trace, err := predict.NewTrace(requests, clients)
-	r.predict = func(ctx context.Context, model *timing.Datasheet) ([]float64, error) {
-		outcomes, err := r.simulate(ctx, model, trace)
+	r.trace, err = predict.NewTrace(requests, clients)
+	if err != nil {
+		return err
+	}
+	r.isSummary = true
+	r.predict = func(ctx context.Context, models []timing.Model) ([]float64, error) {
+		outcomes, err := r.simulate(ctx, models, r.trace, sim.Observer{})
 		if err != nil {
 			return nil, err
 		}
-		return r.summarize(outcomes, trace)
+		return r.summarize(outcomes), nil
 	}
-	return err
+	r.LeftOut = r.whyUnserved()
+	return nil
 }
 
-func (r *Run) summarize(outcomes *metrics.Outcomes, trace *predict.Trace) ([]float64, error) {
-	firsts, lasts := make([]float64, 0, outcomes.Len()), make([]float64, 0, outcomes.Len())
-	for i, status := range outcomes.Status {
-		if status == metrics.OK {
-			firsts, lasts = append(firsts, outcomes.TTFT[i]), append(lasts, outcomes.E2E[i])
+// whyUnserved says why the run's config cannot serve its requests in simulation, or returns "".
+func (r *Run) whyUnserved() string {
+	if _, err := r.candidate.Cluster(fleet.ShippedTimer); err != nil {
+		return "its config cannot be simulated: " + err.Error()
+	}
+	for i := range r.trace.Len() {
+		if q := r.trace.At(i); int(q.InputTokens)+int(q.OutputTokens) > r.candidate.MaxModelLen {
+			return r.refused(q).Error()
 		}
 	}
-	if len(firsts) == 0 {
-		return nil, r.refused(trace.Requests.At(0))
-	}
+	return ""
+}
+
+func (r *Run) summarize(outcomes *metrics.Outcomes) []float64 {
 	millis := make([]float64, len(r.observations))
 	for k, o := range r.observations {
-		values := lasts
-		if o.measure == ttftMean || o.measure == ttftMedian {
-			values = firsts
+		values := outcomes.E2E
+		switch o.measure {
+		case ttftMean, ttftMedian:
+			values = outcomes.TTFT
+		case tpotMean, tpotMedian:
+			values = outcomes.TPOT
 		}
-		millis[k] = stats.Mean(values)
-		if o.measure == ttftMedian || o.measure == e2eMedian {
+		values = slices.DeleteFunc(slices.Clone(values), math.IsNaN)
+		switch {
+		case len(values) == 0:
+		case o.measure >= ttftMedian:
 			millis[k] = stats.Quantiles(values, 0.5)[0]
+		default:
+			millis[k] = stats.Mean(values)
 		}
 	}
-	return millis, nil
+	return millis
+}
+
+// sample simulates the run, and returns its typical load.
+func (r *Run) sample(ctx context.Context, samplers []*sampler) (typicalLoad, error) {
+	var steps, sequences int64
+	watch := sim.Observer{Steps: func(run sim.Steps) {
+		if run.Prefills == 0 {
+			steps += run.Count
+			sequences += run.Count * run.Decodes
+		}
+	}}
+	_, err := r.simulate(ctx, asModels(samplers), r.trace, watch)
+	var input, output int64
+	for i := range r.trace.Len() {
+		q := r.trace.At(i)
+		input += int64(q.InputTokens)
+		output += int64(q.OutputTokens)
+	}
+	n, decodes := int64(r.trace.Len()), max(1, sequences/max(1, steps))
+	return typicalLoad{decodeBatch(decodes, decodes*(input+output/2)/n, int64(r.deployments[0].Work().Window)), input / n}, err
 }
 
 // firstNumber returns the first that is not NaN.
@@ -98,84 +132,20 @@ func firstNumber(values ...float64) float64 {
 	return math.NaN()
 }
 
-// workloadOf returns the requests behind a results row.
-func (rd *Reader) workloadOf(ctx context.Context, row table.Record, closedLoop bool) (t *table.Table, err error) {
-	t = rd.Trace
-	if t == nil {
-		t, err = imagine(ctx, row, closedLoop)
-		if err != nil {
-			return nil, err
-		}
-	} else if threshold := row.Get("threshold").Number(); threshold > 0 {
-		t = workload.NewSampler(t, 0).At(threshold)
+// isCacheLimited reports whether the clients of a closed loop want more KV cache than the servers have.
+func (r *Run) isCacheLimited() bool {
+	cluster, err := r.candidate.Cluster(fleet.ShippedTimer)
+	if err != nil || r.trace == nil {
+		return false
 	}
-	speedup := row.Get("speedup").Number()
-	if rate := row.Get("rate").Number(); rate > 0 && !math.IsInf(rate, 1) && !closedLoop && t.Len() > 1 {
-		speedup, err = workload.SpeedupFor(t, rate)
-		if err != nil {
-			return nil, err
-		}
-	} else if rd.Trace == nil || !(speedup > 0) {
-		return t, nil
+	pool := cluster.Main
+	if cluster.Split() {
+		pool = cluster.Decode
 	}
-	return workload.Speedup(t, speedup)
-}
-
-// imagine makes the workload that a benchmark's row describes: Poisson arrivals and fixed lengths.
-func imagine(ctx context.Context, row table.Record, closedLoop bool) (*table.Table, error) {
-	number := func(name string) float64 { return row.Get(name).Number() }
-	perRequest := func(what string) float64 {
-		return firstNumber(number(what+"_tokens"), number(what+"_tokens_mean"), number("reported_"+what+"_sum")/number("completed"))
+	var tokens int64
+	for i := range r.trace.Len() {
+		tokens += int64(r.trace.At(i).InputTokens) + int64(r.trace.At(i).OutputTokens)
 	}
-	var missing error
-	whole := func(v, least float64, what string) float64 {
-		v = math.Round(v)
-		if !(v >= least && v <= MaxRows) && missing == nil {
-			missing = fmt.Errorf("without a trace, a results row needs %s from %g to %d", what, least, MaxRows)
-		}
-		return v
-	}
-	rate := number("rate")
-	if !(rate > 0) && !closedLoop {
-		return nil, errors.New("without a trace, a results row needs a rate above 0 or a concurrency")
-	}
-	requests := whole(firstNumber(number("requests"), rate*number("duration_s"), number("completed")), 1, "requests, or rate times duration_s,")
-	input, output := whole(perRequest("input"), 1, "input_tokens"), whole(perRequest("output"), 1, "output_tokens")
-	shared := whole(firstNumber(number("system_prompt_tokens"), 0), 0, "a system_prompt_tokens")
-	systemPrompts := whole(firstNumber(number("system_prompts"), 1), 1, "a system_prompts")
-	prompts := whole(firstNumber(number("prompts"), 0), 0, "a prompts")
-	own := whole(input-shared, 1, "input_tokens less system_prompt_tokens")
-	if missing != nil {
-		return nil, missing
-	}
-
-	recipe := workload.Recipe{
-		Arrivals:     workload.Arrivals{Process: "poisson", Burst: 1, Rate: rate, Requests: int(requests)},
-		InputTokens:  &workload.Distribution{Name: "constant", Mean: &own},
-		OutputTokens: &workload.Distribution{Name: "constant", Mean: &output},
-	}
-	// The largest pieces that keep a system prompt apart, since the cache simulates them one by one.
-	recipe.BlockTokens = int64(shared) / sim.BlockTokens * sim.BlockTokens
-	if recipe.BlockTokens == 0 {
-		recipe.BlockTokens = 8 * sim.BlockTokens
-	}
-	if closedLoop || math.IsInf(rate, 1) {
-		recipe.Process, recipe.Rate = "at_once", 0
-	}
-	if shared > 0 {
-		prefix := allocate(&recipe.Prefix)
-		prefix.Tokens, prefix.Count, prefix.Share = int64(shared), int(systemPrompts), 1
-	}
-	if prompts > 0 {
-		pool := allocate(&recipe.Pool)
-		pool.Prompts, pool.InOrder = int(prompts), true
-	}
-	// A fixed seed, so that a profile depends on the measurements alone.
-	return workload.Generate(ctx, recipe, nil, 0)
-}
-
-// allocate fills a pointer whose type has no name.
-func allocate[T any](field **T) *T {
-	*field = new(T)
-	return *field
+	wanted := int64(r.trace.Concurrency) * (tokens/int64(r.trace.Len()) + pool.StateTokens)
+	return wanted > pool.KVTokens*int64(pool.Replicas*max(1, pool.Ranks))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/studyrunner/studyrunner/internal/base/detmath"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
@@ -35,8 +36,10 @@ const (
 	decodeStep
 	prefillStep
 	ttftMean
+	tpotMean
 	e2eMean
 	ttftMedian
+	tpotMedian
 	e2eMedian
 	measures
 )
@@ -44,22 +47,34 @@ const (
 func measureNames() []string {
 	return []string{
 		"ttft_ms", "tpot_ms", "e2e_ms", "decode_step_ms", "prefill_step_ms",
-		"ttft_ms_mean", "e2e_ms_mean", "ttft_ms_p50", "e2e_ms_p50",
+		"ttft_ms_mean", "tpot_ms_mean", "e2e_ms_mean", "ttft_ms_p50", "tpot_ms_p50", "e2e_ms_p50",
 	}
 }
 
 func (m measure) String() string { return measureNames()[m] }
 
-// weight is how many independent observations one deployment's measurements count as, however many
-// they are: they share the model's faults. TTFT counts least, since stalls of the server dominate it.
+func (m measure) isSummary() bool { return m >= ttftMean }
+
+// weight is how many independent observations one run's measurements count as, however many they are:
+// they share the model's faults. TTFT counts least, since stalls of the server dominate it.
 func (m measure) weight() float64 {
 	switch m {
-	case ttft, ttftMean, ttftMedian:
+	case ttft:
 		return 0.64
 	case tpot, decodeStep, prefillStep:
 		return 2
+	case e2e:
+		return 4
 	}
-	return 4
+	return 1
+}
+
+// tolerance is the relative error beyond which a bin costs linearly, so that outliers do not lead the fit.
+func (m measure) tolerance() float64 {
+	if m == ttftMean || m == ttftMedian {
+		return 0.08
+	}
+	return 0.03
 }
 
 // observation is one measured figure.
@@ -79,20 +94,85 @@ type bin struct {
 // Run is one server under one load.
 type Run struct {
 	Name string
+	// Input names the table that it came from.
+	Input string
 	// LeftOut says why the run is not used, or is "".
 	LeftOut string
 
-	candidate  fleet.Candidate
-	deployment catalog.Deployment
-	rows       int
+	candidate fleet.Candidate
+	// These have an element for each pool.
+	deployments []catalog.Deployment
+	scopes      []timing.Scope
+	priors      []*timing.Datasheet
+
+	// server is its cells in the columns of the option by, which tell servers of one deployment apart.
+	server string
+	traits []string
+	// uses marks the terms that its predictions can depend on.
+	uses [timing.Terms]bool
+	rows int
+	// weight is how much it counts, against 1 for most runs.
+	weight float64
 	// failureRate is NaN if the data does not say.
 	failureRate  float64
 	observations []observation
 	bins         []bin
-	// predict gives a figure for each observation. It is safe for concurrent use.
-	predict func(ctx context.Context, model *timing.Datasheet) ([]float64, error)
-	// smooth is set if predictions come from a formula, and so do not jump with the order of events.
-	smooth bool
+	// predict gives a figure for each observation, from a model for each pool. It is safe for concurrent use.
+	predict func(ctx context.Context, models []timing.Model) ([]float64, error)
+	// isFormula is set if predictions need no simulation, and so do not jump with the order of events.
+	isFormula bool
+	// isSummary is set if it has only means or medians, of the requests in trace.
+	isSummary bool
+	trace     *predict.Trace
+}
+
+// startFrom gives the run its prior.
+func (r *Run) startFrom(prior *timing.Profile) {
+	r.priors = nil
+	for _, d := range r.deployments {
+		r.priors = append(r.priors, prior.Datasheet(d))
+	}
+	// One of these two steps shows each term that the deployment has: the first is small, and the second does everything.
+	var small, full timing.Batch
+	small.Decodes = 1
+	full.KeyLimit, full.Decodes, full.DecodeContext, full.CappedDecodeContext = 1024, 32, 1<<16, 1<<15
+	full.AddPrefill(4096, 1024)
+	for term := range timing.Terms {
+		var larger vector
+		larger[term] = 3
+		for i, sheet := range r.shifted(larger) {
+			prior := r.priors[i]
+			inSteps := sheet.Step(small) != prior.Step(small) || sheet.Step(full) != prior.Step(full)
+			r.uses[term] = r.uses[term] || inSteps || !r.isFormula && sheet.Overhead(1024) != prior.Overhead(1024)
+		}
+	}
+}
+
+// shifted returns the pools' models with the prior's coefficients moved by these offsets.
+func (r *Run) shifted(offsets vector) []*timing.Datasheet {
+	for term, offset := range offsets {
+		offsets[term] = 1
+		if offset != 0 {
+			offsets[term] = detmath.Exp(offset)
+		}
+	}
+	sheets := make([]*timing.Datasheet, len(r.priors))
+	for i, prior := range r.priors {
+		c := prior.Coefficients()
+		for term, factor := range offsets {
+			c[term] = min(c[term]*factor, timing.MaxCoefficient)
+		}
+		sheets[i] = prior.With(c)
+	}
+	return sheets
+}
+
+func asModels[T timing.Model](models []T) []timing.Model {
+	plain := make([]timing.Model, len(models))
+	for i, model := range models {
+		plain[i] = model
+	}
+	return plain
 }
 
 func (r *Run) has(s Split) bool {
@@ -123,11 +203,11 @@ func (r *Run) binSingly() {
 	}
 }
 
-func (r *Run) predictWith(ctx context.Context, c timing.Coefficients) ([]float64, error) {
+func (r *Run) predictWith(ctx context.Context, models []timing.Model) ([]float64, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	millis, err := r.predict(ctx, timing.NewDatasheet(r.deployment, c))
+	millis, err := r.predict(ctx, models)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.Name, err)
 	}
@@ -138,9 +218,11 @@ func (r *Run) predictWith(ctx context.Context, c timing.Coefficients) ([]float64
 }
 
 // simulate plays a trace on the run's cluster.
-func (r *Run) simulate(ctx context.Context, model timing.Model, trace *predict.Trace) (*metrics.Outcomes, error) {
-	evaluator := predict.Evaluator{Timer: func(catalog.Deployment) (timing.Model, []results.Caveat, error) { return model, nil, nil }}
-	v, err := evaluator.Run(ctx, &r.candidate, trace, new(predict.Buffers), sim.Observer{})
+func (r *Run) simulate(ctx context.Context, models []timing.Model, trace *predict.Trace, watch sim.Observer) (*metrics.Outcomes, error) {
+	evaluator := predict.Evaluator{Timer: func(d catalog.Deployment) (timing.Model, []results.Caveat, error) {
+		return models[slices.Index(r.deployments, d)], nil, nil
+	}}
+	v, err := evaluator.Run(ctx, &r.candidate, trace, new(predict.Buffers), watch)
 	if err != nil {
 		return nil, err
 	}

@@ -2,99 +2,169 @@ package fit
 
 import (
 	"context"
-	"slices"
+	"time"
 
+	"github.com/studyrunner/studyrunner/internal/base/detmath"
 	"github.com/studyrunner/studyrunner/internal/base/parallel"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
 )
 
-// Slopes are finite differences over these offsets. A simulation needs a long one, to rise above its jitter.
+// Slopes are finite differences over these offsets. A simulation needs a long one, to rise above the
+// jumps that come with the order of its events.
 const (
-	simulatedNudge = 1.0 / 3
-	smoothNudge    = 1e-3
-	// jitterNudge is the share of a nudge that reorders events and changes little else.
-	jitterNudge = 0.1
+	simulatedNudge = 0.1
+	formulaNudge   = 1e-3
 )
 
 // refreshSlopes takes them again for the runs whose predictions have moved far.
 func (s *search) refreshSlopes(ctx context.Context) error {
-	var stale []int
-	for i := range s.runs {
-		if r := &s.runs[i]; r.slopes == nil || r.drift(s.errors[i]) > staleAfter*staleAfter {
-			stale = append(stale, i)
-			r.slopes, r.slopesAt, r.jitter = make([]vector, len(r.bins)), s.errors[i], make([]float64, len(r.bins))
-		}
-	}
-	const tasksPerRun = int(timing.Terms) + 1 // the last is for the jitter
-	err := parallel.For(len(stale)*tasksPerRun, func(task int) error {
-		i, term := stale[task/tasksPerRun], timing.Term(task%tasksPerRun)
-		r, c := &s.runs[i], s.coefficients(s.offsets, i)
-		model := timing.NewDatasheet(r.deployment, c)
-		nudge := r.nudge(model)
-		switch {
-		case term == timing.Terms && !r.smooth:
-			return r.slope(ctx, c, timing.WeightRead, nudge*jitterNudge, func(k int, slope float64) { r.jitter[k] = slope })
-		case term == timing.Terms, slices.Contains(s.hold, term), term != timing.FrontEnd && model.Features(typicalStep())[term] == 0:
+	return parallel.For(len(s.runs), func(i int) error {
+		r := &s.runs[i]
+		if r.slopes != nil && r.drift(s.errors[i]) <= staleAfter*staleAfter {
 			return nil
 		}
-		return r.slope(ctx, c, term, nudge, func(k int, slope float64) { r.slopes[k][term] = slope })
-	})
-	for _, i := range stale {
-		for k, r := 0, &s.runs[i]; k < len(r.bins) && !r.smooth; k++ {
-			r.jitter[k] = (r.jitter[k] - r.slopes[k][timing.WeightRead]) * jitterNudge
+		r.slopes, r.slopesAt = make([]vector, len(r.bins)), s.errors[i]
+		if r.isSummary {
+			return r.slopesByPhase(ctx, s.offsetsOf(i, s.x))
 		}
-	}
-	return err
-}
-
-// typicalStep has every feature that a deployment can have.
-func typicalStep() timing.Batch {
-	b := timing.Batch{Decodes: 32, DecodeContext: 32 << 10}
-	b.AddPrefill(64, 0)
-	return b
-}
-
-// nudge is in proportion to the step time, for servers that are far faster or slower than their datasheet.
-func (r *Run) nudge(model *timing.Datasheet) float64 {
-	if r.smooth {
-		return smoothNudge
-	}
-	usual := timing.NewDatasheet(r.deployment, timing.Coefficients{timing.WeightRead: 1.5, timing.MatMul: 1.5, timing.KVRead: 1.5, timing.PerLayer: 80})
-	pace := model.Step(typicalStep()).Seconds() / max(usual.Step(typicalStep()), 1).Seconds()
-	return max(simulatedNudge*pace, smoothNudge)
-}
-
-func (r *runState) slope(ctx context.Context, c timing.Coefficients, term timing.Term, nudge float64, set func(bin int, slope float64)) error {
-	wide, _ := spread(term)
-	c[term] += float64(wide * nudge)
-	errors, err := r.binErrors(ctx, c)
-	for k, e := range errors {
-		set(k, (e-r.slopesAt[k])/nudge)
-	}
-	return err
+		return r.slopesByTerm(ctx, s.offsetsOf(i, s.x))
+	})
 }
 
 // drift is the mean squared change in the bins' errors since the slopes were taken.
 func (r *runState) drift(errors []float64) float64 {
-	var sum, weight float64
+	var sum float64
 	for k, e := range errors {
-		sum += float64(r.weights[k] * (e - r.slopesAt[k]) * (e - r.slopesAt[k]))
-		weight += r.weights[k]
+		sum += float64((e - r.slopesAt[k]) * (e - r.slopesAt[k]))
 	}
-	return sum / weight
+	return sum / float64(len(errors))
 }
 
-// gram is a sum of weighted outer products of slopes.
-type gram [timing.Terms]vector
-
-func (g *gram) add(weight float64, slopes *vector) {
-	for a, slope := range slopes {
-		if slope == 0 {
+// slopesByTerm predicts the run again for each term.
+func (r *runState) slopesByTerm(ctx context.Context, offsets vector) error {
+	nudge := simulatedNudge
+	if r.isFormula {
+		nudge = formulaNudge
+	}
+	for term := range timing.Terms {
+		if !r.uses[term] {
 			continue
 		}
-		scaled := weight * slope
-		for b := range slopes {
-			g[a][b] += float64(scaled * slopes[b])
+		nudged := offsets
+		nudged[term] += nudge
+		errors, err := r.binErrors(ctx, asModels(r.shifted(nudged)))
+		if err != nil {
+			return err
+		}
+		for k, e := range errors {
+			r.slopes[k][term] = (e - r.slopesAt[k]) / nudge
 		}
 	}
+	return nil
+}
+
+// The phases in which a request spends its time.
+const (
+	prefillPhase = iota
+	decodePhase
+	responsePhase
+	phases
+)
+
+// slopesByPhase takes a tenth of the simulations. A summary of a run shows only how long each phase
+// takes, so its slope for a term is that for each phase, times the term's share of the phase.
+func (r *runState) slopesByPhase(ctx context.Context, offsets vector) error {
+	sheets := r.shifted(offsets)
+	samplers := make([]*sampler, len(sheets))
+	for i, sheet := range sheets {
+		samplers[i] = &sampler{Datasheet: sheet, stride: 1}
+	}
+	load, err := r.sample(ctx, samplers)
+	if err != nil {
+		return err
+	}
+	whole := load.seconds(samplers, sheets)
+	var shares [phases]vector
+	for term := range timing.Terms {
+		if !r.uses[term] {
+			continue
+		}
+		nudged := offsets
+		nudged[term] += formulaNudge
+		for phase, seconds := range load.seconds(samplers, r.shifted(nudged)) {
+			if whole[phase] > 0 {
+				shares[phase][term] = (seconds/whole[phase] - 1) / formulaNudge
+			}
+		}
+	}
+
+	var byPhase [phases][]float64
+	longer := detmath.Exp(simulatedNudge)
+	for phase, factors := range [][2]float64{prefillPhase: {longer, 1}, decodePhase: {1, longer}} {
+		models := make([]timing.Model, len(sheets))
+		for i, sheet := range sheets {
+			models[i] = timing.Scaled{Model: sheet, PrefillBy: factors[0], DecodeBy: factors[1]}
+		}
+		byPhase[phase], err = r.binErrors(ctx, models)
+		if err != nil {
+			return err
+		}
+	}
+	for k, b := range r.bins {
+		o := r.observations[b.members[0]]
+		slopes := [phases]float64{
+			prefillPhase: (byPhase[prefillPhase][k] - r.slopesAt[k]) / simulatedNudge,
+			decodePhase:  (byPhase[decodePhase][k] - r.slopesAt[k]) / simulatedNudge,
+		}
+		if o.measure != tpotMean && o.measure != tpotMedian {
+			slopes[responsePhase] = 1000 * whole[responsePhase] / (o.millis * detmath.Exp(r.slopesAt[k]))
+		}
+		for phase, slope := range slopes {
+			for term, share := range &shares[phase] {
+				r.slopes[k][term] += float64(slope * share)
+			}
+		}
+	}
+	return nil
+}
+
+// sampler is a timing model that keeps an even sample of the steps with a prompt that it is asked about.
+type sampler struct {
+	*timing.Datasheet
+	batches      []timing.Batch
+	seen, stride int
+}
+
+// Prefill implements timing.Model.
+func (s *sampler) Prefill(b timing.Batch) timing.Picos {
+	const mostBatches = 48
+	if s.seen%s.stride == 0 {
+		s.batches = append(s.batches, b)
+	}
+	s.seen++
+	if len(s.batches) == mostBatches {
+		for i := range mostBatches / 2 {
+			s.batches[i] = s.batches[2*i]
+		}
+		s.batches, s.stride = s.batches[:mostBatches/2], 2*s.stride
+	}
+	return s.Datasheet.Prefill(b)
+}
+
+// typicalLoad is the mean step of decodes alone in a run, and its mean prompt.
+type typicalLoad struct {
+	decode      timing.Batch
+	inputTokens int64
+}
+
+// seconds times the sampled work of each phase with other models.
+func (t typicalLoad) seconds(samplers []*sampler, sheets []*timing.Datasheet) (seconds [phases]float64) {
+	for i, s := range samplers {
+		for _, b := range s.batches {
+			seconds[prefillPhase] += float64(float64(s.stride) * sheets[i].Step(b).Seconds())
+		}
+	}
+	seconds[decodePhase] = sheets[len(sheets)-1].Step(t.decode).Seconds()
+	seconds[responsePhase] = float64(sheets[0].Overhead(t.inputTokens)) / float64(time.Second)
+	return seconds
 }

@@ -2,7 +2,6 @@ package fit
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
@@ -11,107 +10,106 @@ import (
 // reweightings is how often a linearised problem is solved again, with less weight on its outliers.
 const reweightings = 6
 
-// unknowns numbers the free terms of all nodes.
-type unknowns struct {
-	// of gives the unknown that decides each node's term, or -1 if it keeps the prior.
-	of [][timing.Terms]int
-	// floors holds the offset below which an unknown would make a coefficient negative.
-	floors []float64
+// linearised is the problem in which the errors follow their slopes exactly.
+type linearised struct {
+	*search
+	strength float64
+	// damping is a further pull, like strength, towards where the slopes were taken.
+	damping float64
+	// omitted, if set, marks the runs that must have no say.
+	omitted []bool
+	system  *system
 }
 
-// unknowns numbers children before parents, which keeps the Cholesky factor sparse.
-func (t *tree) unknowns() unknowns {
-	u := unknowns{of: make([][timing.Terms]int, len(t.nodes))}
-	for i, n := range slices.Backward(t.nodes) {
-		for term := range timing.Terms {
-			u.of[i][term] = -1
-			if n.free[term] {
-				u.of[i][term], u.floors = len(u.floors), append(u.floors, math.Inf(-1))
-			}
-		}
-	}
-	for i, n := range t.nodes {
-		for term := range timing.Terms {
-			if !n.free[term] && n.parent >= 0 {
-				u.of[i][term] = u.of[n.parent][term]
-			}
-			if j := u.of[i][term]; j >= 0 {
-				wide, _ := spread(term)
-				u.floors[j] = max(u.floors[j], -n.prior[term]/wide)
-			}
-		}
-	}
-	return u
+func (s *search) linearise(strength float64) *linearised {
+	return &linearised{search: s, strength: strength, system: newSystem(len(s.x))}
 }
 
-// solve returns the offsets of least cost if the errors followed their slopes exactly.
-func (s *search) solve(ctx context.Context, strength float64) ([]vector, error) {
-	u, offsets, errors := s.tree.unknowns(), s.offsets, s.errors
+// solve returns the offsets of least cost, by iteratively reweighted least squares from a first guess.
+func (l *linearised) solve(ctx context.Context, x []float64) ([]float64, error) {
 	for range reweightings {
-		system := newSystem(len(u.floors))
-		s.addPenalty(system, u, offsets, strength)
-		for i := range s.runs {
-			s.addRun(system, u, i, errors[i])
+		if err := ctx.Err(); err != nil {
+			return nil, err
 		}
-		solution, err := system.solveAbove(ctx, u.floors)
+		l.system.clear()
+		for j, deviation := range l.deviations {
+			pull := l.damping / (deviation * deviation)
+			l.system.matrix[j][j] = pull + l.priorPrecision(j)/pseudoHuber(x[j]/deviation, offsetTolerance)
+			l.system.target[j] = pull * l.x[j]
+		}
+		for _, runs := range l.deployments {
+			l.addRuns(runs, x)
+		}
+		var err error
+		x, err = l.system.solve()
 		if err != nil {
 			return nil, err
 		}
-		offsets = make([]vector, len(s.offsets))
-		for i := range offsets {
-			for term, j := range u.of[i] {
-				if j >= 0 {
-					offsets[i][term] = solution[j]
+	}
+	return x, nil
+}
+
+func (l *linearised) priorPrecision(j int) float64 {
+	return l.strength / (l.deviations[j] * l.deviations[j])
+}
+
+// addRuns adds the normal equations of one deployment's runs, with each bin weighted for the error that it has at x.
+func (l *linearised) addRuns(runs []int, x []float64) {
+	var products [timing.Terms]vector
+	var pulls vector
+	now, then := l.offsetsOf(runs[0], l.x), l.offsetsOf(runs[0], x)
+	for _, i := range runs {
+		if l.omitted != nil && l.omitted[i] {
+			continue
+		}
+		r := &l.runs[i]
+		for k, b := range r.bins {
+			slopes := &r.slopes[k]
+			atPrior := l.errors[i][k] - dot(slopes, &now)
+			weight := r.weights[k] * lossWeight(atPrior+dot(slopes, &then), b.measure.tolerance())
+			for a, slope := range slopes {
+				if slope == 0 {
+					continue
+				}
+				scaled := weight * slope
+				pulls[a] -= float64(scaled * atPrior)
+				for b := range slopes {
+					products[a][b] += float64(scaled * slopes[b])
 				}
 			}
 		}
-		errors = s.extrapolate(offsets)
 	}
-	return offsets, nil
-}
 
-func (s *search) addPenalty(system *system, u unknowns, expected []vector, strength float64) {
-	for i, n := range s.tree.nodes {
-		for term := range timing.Terms {
-			if !n.free[term] {
-				continue
+	type place struct{ term, unknown int }
+	var places []place
+	for _, n := range slices.Backward(l.nodesOf[runs[0]]) {
+		for term, j := range &n.unknown {
+			if j >= 0 && products[term][term] != 0 {
+				places = append(places, place{term, j})
 			}
-			j, pull := u.of[i][term], strength/(n.priorDeviation(term)*n.priorDeviation(term)*pseudoHuber(s.tree.away(expected, i, term), offsetHuberScale))
-			system.matrix[j][j] += pull
-			if n.parent >= 0 && u.of[n.parent][term] >= 0 {
-				p := u.of[n.parent][term]
-				system.matrix[p][p] += pull
-				system.matrix[p][j] -= pull
-				system.matrix[j][p] -= pull
-			}
+		}
+	}
+	for at, a := range places {
+		l.system.target[a.unknown] += pulls[a.term]
+		row := l.system.matrix[a.unknown]
+		for _, b := range places[at:] {
+			row[b.unknown] += products[a.term][b.term]
 		}
 	}
 }
 
-// addRun adds a run's normal equations, with each bin weighted for the error that it is expected to have.
-func (s *search) addRun(system *system, u unknowns, run int, expected []float64) {
-	r, leaf := &s.runs[run], s.tree.leaves[run]
-	var products gram
-	var pulls vector
-	for k := range r.bins {
-		weight, atPrior := r.weights[k]/(tolerance*tolerance*pseudoHuber(expected[k], tolerance)), s.errors[run][k]
-		for term, slope := range &r.slopes[k] {
-			atPrior -= float64(slope * s.offsets[leaf][term])
-		}
-		products.add(weight, &r.slopes[k])
-		for term, slope := range &r.slopes[k] {
-			pulls[term] -= float64(weight * slope * atPrior)
-		}
+func dot(a, b *vector) (sum float64) {
+	for i := range a {
+		sum += float64(a[i] * b[i])
 	}
-	for a, row := range u.of[leaf] {
-		if row < 0 {
-			continue
-		}
-		system.target[row] += pulls[a]
-		for b, column := range u.of[leaf] {
-			if column >= 0 {
-				system.matrix[row][column] += products[a][b]
-			}
-		}
+	return sum
+}
+
+// pinned marks the unknowns whose variance the data has at least halved. It follows solve.
+func (l *linearised) pinned() []bool {
+	pinned := make([]bool, len(l.x))
+	for j := range pinned {
+		pinned[j] = l.system.variance(j)*l.priorPrecision(j) < 0.5
 	}
+	return pinned
 }

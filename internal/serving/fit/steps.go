@@ -59,27 +59,41 @@ func (*Reader) readSteps(_ context.Context, r *Run, p part) error {
 	}
 
 	var batches []timing.Batch
+	keyLimit := int64(r.deployments[0].Work().Window)
 	for i := range p.Len() {
 		count := func(c int) int64 { return int64(columns[c][i]) }
-		b, m := timing.Batch{Decodes: count(stepDecodes), DecodeContext: count(stepDecodeContext)}, decodeStep
+		b, m := decodeBatch(count(stepDecodes), count(stepDecodeContext), keyLimit), decodeStep
 		if tokens := count(stepPrefillTokens); tokens > 0 {
 			// Only the sums are logged, so the chunks are taken to be alike.
 			b.AddPrefill(tokens, count(stepPrefillContext))
 			b.Prefills, m = max(1, count(stepPrefills)), prefillStep
 			b.AttentionPairs /= b.Prefills
+			b.CappedPairs = min(b.CappedPairs, b.AttentionPairs)
 		}
 		if b.Prefills+b.Decodes > 0 && r.observe(p.observation(i, m, columns[stepMillis][i])) {
 			batches = append(batches, b)
 		}
 	}
 	r.binSingly()
-	r.smooth = true
-	r.predict = func(_ context.Context, model *timing.Datasheet) ([]float64, error) {
+	r.isFormula = true
+	r.predict = func(_ context.Context, models []timing.Model) ([]float64, error) {
 		millis := make([]float64, len(batches))
 		for i, b := range batches {
-			millis[i] = 1000 * model.Step(b).Seconds()
+			millis[i] = 1000 * stepTime(models[0], b).Seconds()
 		}
 		return millis, nil
 	}
 	return nil
+}
+
+// decodeBatch takes the sequences to be equally long.
+func decodeBatch(sequences, context, keyLimit int64) timing.Batch {
+	return timing.Batch{Decodes: sequences, DecodeContext: context, KeyLimit: keyLimit, CappedDecodeContext: min(context, sequences*keyLimit)}
+}
+
+func stepTime(model timing.Model, b timing.Batch) timing.Picos {
+	if b.Prefills > 0 {
+		return model.Prefill(b)
+	}
+	return model.Decode(b.Decodes).At(b.DecodeContext, b.CappedDecodeContext)
 }

@@ -175,9 +175,6 @@ func (c *Candidate) timePool(p Pool, timer Timer, pool *sim.Pool, cluster *Clust
 		return err
 	}
 	cluster.doubt(caveats...)
-	if p.TP > p.GPU.ServerGPUs {
-		cluster.doubt(results.Caveatf(results.Approximated, "tp %d is simulated as one server, but above %d GPUs it usually crosses a far slower network", p.TP, p.GPU.ServerGPUs))
-	}
 	if p.PowerCap < 1 && p.PowerCap != measuredPowerCap {
 		cluster.doubt(results.Caveatf(results.Unmeasured, "no measurement backs a power cap of %g", p.PowerCap))
 	}

@@ -38,7 +38,7 @@ const (
 func effects() map[string][]effect {
 	return map[string][]effect{
 		"model":                  {{``, `"model": "qwen3-32b"`, "tpot_ms_p50", 2.5, 30}},
-		"gpu":                    {{``, `"gpu": "a100"`, "tpot_ms_p50", 1.3, 8}},
+		"gpu":                    {{`"replicas": 8`, `"gpu": "a100"`, "tpot_ms_p50", 1.3, 2.8}},
 		"tp":                     {{``, `"tp": 2`, "tpot_ms_p50", 0.45, 0.9}},
 		"pp":                     {{``, `"pp": 2`, "weights_gib", 0.49, 0.51}, {crowded, `"pp": 2`, "ttft_ms_p99", 0, 0.5}},
 		"dp":                     {{`"model": "qwen3-30b-a3b"`, `"dp": 2`, "weights_gib", 0.51, 0.55}, {`"max_num_seqs": 2`, `"dp": 4`, "ttft_ms_p99", 0, 0.5}},

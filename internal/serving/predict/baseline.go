@@ -16,7 +16,9 @@ import (
 // baselineKey is all that a baseline depends on, for one timer. A rate search that only speeds a trace up
 // keeps its columns of lengths.
 type baselineKey struct {
-	deployment    catalog.Deployment
+	deployment catalog.Deployment
+	// yield is the tokens that a step of speculation gives.
+	yield         float64
 	input, output *table.Column
 }
 
@@ -27,7 +29,7 @@ func (e Evaluator) setBaseline(c *fleet.Candidate, trace *Trace, b *Buffers) err
 	}
 	pool := *e.Baseline
 	pool.TP = cmp.Or(pool.TP, c.Main.TP)
-	key := baselineKey{c.Deployment(pool), trace.Table.Column(workload.InputTokens), trace.Table.Column(workload.OutputTokens)}
+	key := baselineKey{c.Deployment(pool), c.Speculation.Yield, trace.Table.Column(workload.InputTokens), trace.Table.Column(workload.OutputTokens)}
 	if key == b.baselineOf {
 		return nil
 	}
@@ -39,9 +41,9 @@ func (e Evaluator) setBaseline(c *fleet.Candidate, trace *Trace, b *Buffers) err
 	if err != nil {
 		return fmt.Errorf("no baseline: %w", err)
 	}
-	alone := b.outcomes.Baseline
+	alone, keyLimit := b.outcomes.Baseline, int64(key.deployment.Work().Window)
 	for i, input := range trace.input {
-		first, between, last := timing.Alone(model, min(input, sim.MaxTokens), trace.output[i], 0, 0)
+		first, between, last := timing.Alone(model, min(input, sim.MaxTokens), trace.output[i], keyLimit, key.yield)
 		alone.TTFT[i], alone.TPOT[i], alone.E2E[i] = 1000*first, 1000*between, 1000*last
 	}
 	b.baselineOf = key

@@ -1,117 +1,199 @@
 package timing
 
 import (
-	"math/bits"
+	"math"
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 )
 
-// Features holds the seconds that each term adds to a step if its coefficient is 1.
-type Features [Terms]float64
-
-// Seconds is the length of a step with these features. Reading the weights and multiplying by them
-// overlap, so only the slower of the two counts.
-func (c *Coefficients) Seconds(f *Features) float64 {
-	seconds := max(float64(f[WeightRead]*c[WeightRead]), float64(f[MatMul]*c[MatMul]))
-	for term := MatMul + 1; term < FrontEnd; term++ {
-		seconds += float64(f[term] * c[term])
-	}
-	return seconds
-}
-
 // Datasheet is a roofline model: it derives step times from a model's sizes and a GPU's datasheet.
+// Every product that feeds a sum is rounded on its own, so that all processors give the same times.
 type Datasheet struct {
-	coefficients Coefficients
+	*units
+	c Coefficients
 
-	// Seconds at datasheet speed for one unit of each kind of work.
-	sharedRead, expertRead, tokenMatMul, tokenRead, pairAttention, tokenLink, logitsPass float64
-	// groupRead is tokenRead for each query head beyond the first of a group. mixedRead is that, or 0.
-	groupRead, mixedRead float64
-
-	layers, hops, experts float64
-	// idleShare is the chance that one token leaves a given expert unused.
-	idleShare float64
+	// Seconds, with the coefficients applied, for each step, token and sequence.
+	perStep, perPrefillStep, floor           float64
+	perToken, perPromptToken                 float64
+	perSequence, perDecode                   float64
+	perKey, perMixedKey, perPrefillKey, pair [2]float64 // indexed like units.keys
+	// busyShare is the share of the experts that tokens are routed to, and idleShare the chance that one token leaves one of those unused.
+	busyShare, idleShare float64
+	// scale multiplies a whole step.
+	scale float64
+	// response is the part of a request's overhead that does not depend on its length.
+	response float64
 }
-
-const (
-	microsecond = 1e-6
-	logitBytes  = 4
-)
 
 // NewDatasheet times a deployment.
 func NewDatasheet(d catalog.Deployment, c Coefficients) *Datasheet {
-	w, tp := d.Work(), float64(d.TP)
-	bandwidth, flops := d.GPU.BandwidthTBps*1e12, d.GPU.TFLOPS*1e12
-	allReduces, experts := float64(w.AllReduces), float64(max(1, w.RoutedExperts))
-	sheet := &Datasheet{
-		coefficients: c,
-		sharedRead:   (w.Dense.Bytes + w.Head.Bytes) / bandwidth,
-		expertRead:   w.Experts.Bytes / experts / bandwidth,
-		tokenMatMul:  w.Dense.FLOPs/w.Dense.PeakFLOPS + w.Experts.FLOPs/w.Experts.PeakFLOPS,
-		tokenLink:    allReduces * 4 * float64(w.Hidden) * (tp - 1) / (tp * d.GPU.LinkGBps * 1e9 / 2),
-		logitsPass:   logitBytes * float64(w.Vocabulary) / bandwidth,
-		layers:       float64(w.Layers),
-		hops:         allReduces * float64(bits.Len(uint(d.TP-1))),
-		experts:      experts,
-		idleShare:    1 - float64(w.ActiveExperts)/experts,
-	}
-	for _, a := range w.Attention {
-		sheet.tokenRead += a.BytesPerKey / bandwidth
-		sheet.pairAttention += a.PrefillFLOPsPerPair / flops
-		if !a.Latent {
-			sheet.groupRead += float64(a.BytesPerKey / bandwidth * (a.GroupSize - 1))
-		}
-	}
-	if d.GPU.FlashAttention2 {
-		sheet.mixedRead = sheet.groupRead
-	}
-	return sheet
+	return newUnits(d).datasheet(c)
 }
 
-// Features breaks a step down. It does not depend on the coefficients.
-func (d *Datasheet) Features(b Batch) Features {
-	tokens, sequences := b.PrefillTokens+b.Decodes, float64(b.Prefills+b.Decodes)
-	touched := d.experts * (1 - power(d.idleShare, tokens))
-	f := Features{
-		WeightRead:  d.sharedRead + float64(d.expertRead*touched),
-		MatMul:      d.tokenMatMul * float64(tokens),
-		KVRead:      d.tokenRead * float64(b.PrefillContext+b.DecodeContext),
-		Attention:   d.pairAttention * float64(b.AttentionPairs),
-		GroupRead:   d.groupRead * float64(b.DecodeContext),
-		Link:        d.tokenLink * float64(tokens),
-		Sampling:    d.logitsPass * sequences,
-		PerStep:     microsecond,
-		PerLayer:    microsecond * d.layers,
-		PerHop:      microsecond * d.hops,
-		PerSequence: microsecond * sequences,
+// With returns the model of the same deployment with other coefficients.
+func (d *Datasheet) With(c Coefficients) *Datasheet { return d.datasheet(c) }
+
+// Coefficients are those that it was made with.
+func (d *Datasheet) Coefficients() Coefficients { return d.c }
+
+func (u *units) datasheet(c Coefficients) *Datasheet {
+	w := &u.work
+	layers, expertLayers := float64(w.Layers), float64(w.ExpertLayers)
+	d := &Datasheet{units: u, c: c}
+	d.scale = c[StepScale]
+	if u.drafts > 0 {
+		d.scale *= c[DraftScale]
 	}
-	if b.Prefills > 0 {
-		// Only a step of decodes alone is one CUDA graph.
-		f[PerPrefillLayer] = microsecond * d.layers
-		f[MixedRead] = d.mixedRead * float64(b.DecodeContext)
+	if w.RoutedExperts > 0 {
+		active := float64(w.ActiveExperts) / float64(w.RoutedExperts)
+		d.busyShare = max(active, 1/(1+c[Skew]))
+		d.idleShare = 1 - active/d.busyShare
 	}
-	return f
+	d.perStep = float64(microsecond*dot(
+		1, c[PerStep],
+		layers, c[PerLayer],
+		layers*math.Sqrt(float64(w.Hidden)/usualHidden), c[PerWideLayer],
+		expertLayers, c[PerExpertLayer],
+		layers*u.windowed, c[PerWindowLayer],
+		float64(w.LatentLayers), c[PerLatentLayer],
+		float64(w.SparseLayers), c[PerSparseLayer],
+		float64(w.RecurrentLayers), c[PerRecurrentLayer],
+		u.hops, c[PerHop],
+		u.exchanges, c[PerExchange],
+		u.drafts, c[PerDraft],
+	)) + float64(u.drafts*u.draftRead*c[WeightRead])
+	d.perPrefillStep = microsecond * layers * c[PerPrefillLayer]
+	d.floor = microsecond * dot(layers, c[LayerFloor], expertLayers, c[ExpertFloor])
+	d.perToken = dot(
+		u.layerPass*layers, c[Activations],
+		u.layerPass*expertLayers*float64(w.ActiveExperts), c[ExpertActivations],
+		u.allReduce, c[Link],
+		u.exchange, c[Exchange],
+	)
+	d.perPromptToken = u.stateMatMul * c[StateMatMul]
+	d.perSequence = dot(u.logitsPass, c[Sampling], microsecond, c[PerSequence])
+	d.perDecode = dot(d.perSequence, 1+u.drafts, u.stateRead, c[StateRead], microsecond*layers, c[PerSequenceLayer])
+	for i, sorts := range u.keys {
+		for _, k := range sorts {
+			d.addAttention(i, k)
+		}
+	}
+	const usualSequences = 16
+	d.response = dot(1e-3, c[FrontEnd], d.seconds(&Batch{Decodes: usualSequences}), c[ResponseSteps])
+	return d
+}
+
+func (d *Datasheet) addAttention(i int, k keyUnits) {
+	c, queries := &d.c, 1+d.drafts
+	read := float64(k.read * c[KVRead])
+	if d.fp8Cache {
+		read = float64(read * c[FP8KVRead])
+	}
+	// Each query beyond the first that shares a KV head adds a part of its read.
+	shared := k.read * max(0, float64(k.queryHeads*queries)-1)
+	decode := max(read+float64(shared*c[GroupRead]), k.decodeMatMul*queries*c[LatentMatMul])
+	d.perKey[i] += decode
+	d.perMixedKey[i] += decode
+	if d.flashAttention2 {
+		d.perMixedKey[i] += float64(shared * c[MixedRead])
+	}
+	d.perPrefillKey[i] += read + float64(k.expand*c[Attention])
+	d.pair[i] += float64(k.pair * c[Attention])
+	d.perDecode += float64(k.fixedRead * c[KVRead])
+}
+
+// dot sums the products of pairs of numbers.
+func dot(pairs ...float64) (sum float64) {
+	for i := 0; i < len(pairs); i += 2 {
+		sum += float64(pairs[i] * pairs[i+1])
+	}
+	return sum
 }
 
 // Step times any batch.
-func (d *Datasheet) Step(b Batch) Picos {
-	f := d.Features(b)
-	return Seconds(d.coefficients.Seconds(&f))
+func (d *Datasheet) Step(b Batch) Picos { return Seconds(d.seconds(&b)) }
+
+// decodesAtOnce is how many of a replica's decodes pass through a GPU together. The others are on
+// other ranks, or in other stages of the pipeline.
+func (d *Datasheet) decodesAtOnce(decodes int64) float64 {
+	return math.Ceil(float64(decodes) / (d.ranks * d.stages))
 }
+
+func (d *Datasheet) seconds(b *Batch) float64 {
+	c := &d.c
+	decodes := d.decodesAtOnce(b.Decodes)
+	prompt := float64(b.RankTokens) / d.stages
+	tokens := float64(decodes*(1+d.drafts)) + float64(prompt*c[PrefillScale])
+	allTokens := (float64(float64(b.Decodes)*(1+d.drafts)) + float64(float64(b.PrefillTokens)*c[PrefillScale])) / d.stages
+
+	seconds := d.perStep + d.matrices(tokens, allTokens) + float64(tokens*d.perToken) + float64(decodes*d.perDecode)
+	perKey := &d.perKey
+	if b.Prefills > 0 {
+		perKey = &d.perMixedKey
+	}
+	if b.Decodes > 0 {
+		keys := float64(perKey[0]*float64(b.DecodeContext)) + float64(perKey[1]*float64(b.CappedDecodeContext))
+		seconds += float64(keys * (decodes / float64(b.Decodes)))
+	}
+	if b.Prefills == 0 {
+		return seconds * d.scale
+	}
+
+	attention := float64(d.pair[0]*float64(b.AttentionPairs)) + float64(d.perPrefillKey[0]*float64(b.PrefillContext)) +
+		float64(d.pair[1]*float64(b.CappedPairs)) + float64(d.perPrefillKey[1]*float64(b.CappedPrefillContext))
+	prompts := float64(b.Prefills) * (d.perSequence + float64(microsecond*c[PerPrompt]))
+	own := float64((attention+float64(prompts))*b.RankShare/d.stages) + float64(prompt*d.perPromptToken) + d.perPrefillStep
+	seconds += float64(own * c[PrefillScale])
+	if d.floor > 0 && float64(b.RankTokens)+decodes > d.ungraphedAbove {
+		// The host launches kernels while the GPU runs them, so the slower of the two sets the pace.
+		seconds = softMax(seconds, d.floor*c[PrefillScale])
+	}
+	return seconds * d.scale
+}
+
+// matrices times the weights' products. Reading and multiplying overlap: wholly if serial is 0, and as
+// the root of their squares, for the dense and the expert matrices in turn, if it is 1.
+func (d *Datasheet) matrices(tokens, allTokens float64) float64 {
+	c := &d.c
+	read, compute := float64(d.denseRead*c[WeightRead]), float64(tokens*d.denseMatMul*c[MatMul])
+	apart := hypot(read, compute)
+	if d.expertRead > 0 {
+		touched := d.busyShare * (1 - power(d.idleShare, int64(math.Ceil(allTokens))))
+		busiest := 1 + c[Imbalance]*d.imbalance/math.Sqrt(max(1, touched*float64(d.work.RoutedExperts)))
+		expertRead := float64(d.expertRead * touched * c[ExpertRead] * busiest)
+		expertCompute := float64(allTokens * d.expertMatMul * c[ExpertMatMul] * busiest)
+		apart += hypot(expertRead, expertCompute)
+		read += expertRead
+		compute += expertCompute
+	}
+	together := max(read, compute)
+	return together + float64(c[Serial]*(apart-together))
+}
+
+func hypot(a, b float64) float64 { return math.Sqrt(float64(a*a) + float64(b*b)) }
+
+// softMax is the larger of two numbers, and up to 19% more where they are close.
+func softMax(a, b float64) float64 { return math.Sqrt(hypot(a*a, b*b)) }
 
 // Prefill implements Model.
 func (d *Datasheet) Prefill(b Batch) Picos { return d.Step(b) }
 
 // Decode implements Model.
 func (d *Datasheet) Decode(sequences int64) DecodeCost {
-	c := &d.coefficients
-	return DecodeCost{Base: d.Step(Batch{Decodes: sequences}), PerToken: Seconds(float64(d.tokenRead*c[KVRead]) + float64(d.groupRead*c[GroupRead]))}
+	share := d.decodesAtOnce(sequences) / float64(sequences) * d.scale
+	return DecodeCost{d.Step(Batch{Decodes: sequences}), Seconds(d.perKey[0] * share), Seconds(d.perKey[1] * share)}
 }
 
 // Overhead implements Model.
-func (d *Datasheet) Overhead(int64) time.Duration {
-	return Seconds(d.coefficients[FrontEnd] / 1e3).Duration()
+func (d *Datasheet) Overhead(inputTokens int64) time.Duration {
+	seconds := d.response + float64(microsecond*float64(inputTokens)*d.c[PerInputToken])
+	if d.stages > 1 {
+		// A step counts the time for which a prompt holds one stage. Its last chunk must also pass the others.
+		const usualChunk = 2048
+		seconds += float64(float64(min(inputTokens, usualChunk)) * (d.denseMatMul + d.expertMatMul) * d.c[MatMul] * (1 - 1/d.stages))
+	}
+	return Seconds(seconds).Duration()
 }
 
 // power is x^n by squaring, which gives the same bits on every processor.

@@ -1,6 +1,10 @@
 package timing
 
-import "github.com/studyrunner/studyrunner/internal/serving/catalog"
+import (
+	"cmp"
+
+	"github.com/studyrunner/studyrunner/internal/serving/catalog"
+)
 
 // Sort says how near a deployment is to those that a profile was fitted to.
 type Sort string
@@ -15,6 +19,9 @@ const (
 	NewModel       Sort = "new_model"
 )
 
+// Sorts lists them all.
+func Sorts() []Sort { return []Sort{Calibrated, Measured, NewCombination, NewModel} }
+
 // TailDegrees is the degrees of freedom of the Student's t that errors follow.
 const TailDegrees = 3
 
@@ -26,13 +33,57 @@ type Errors struct {
 	Cache   float64 `yaml:"cache"`
 }
 
-// ErrorsFor returns the profile's held-out errors for that sort of deployment.
-func (p *Profile) ErrorsFor(d catalog.Deployment) (Errors, Sort) {
-	switch scope := ScopeOf(d); {
-	case p.Entry(scope) != nil:
-		return Errors{0.03, 0.06, 0.03}, Calibrated
-	case len(p.unbacked(d)) == 0:
-		return Errors{0.09, 0.2, 0.03}, Measured
+// Class is the deployments whose errors are alike: an engine, with "dense" or "experts" for the model.
+type Class string
+
+// AnyClass holds the errors of the classes that have too few measurements of their own.
+const AnyClass Class = "any"
+
+// ClassOf returns a deployment's class.
+func ClassOf(d catalog.Deployment) Class {
+	engine := Class(cmp.Or(d.Engine, catalog.VLLM))
+	if experts, _ := d.Model.Experts(); experts > 0 {
+		return engine + " experts"
 	}
-	return Errors{0.14, 0.3, 0.03}, NewCombination
+	return engine + " dense"
+}
+
+// ErrorsBySort holds the errors of one class.
+type ErrorsBySort map[Sort]Errors
+
+// Wider takes the larger of each figure.
+func (e Errors) Wider(other Errors) Errors {
+	return Errors{max(e.Decode, other.Decode), max(e.Prefill, other.Prefill), max(e.Cache, other.Cache)}
+}
+
+// maxError is far above any useful prediction's.
+const maxError = 10
+
+func (e Errors) plausible() bool {
+	return min(e.Decode, e.Prefill, e.Cache) >= 0 && max(e.Decode, e.Prefill, e.Cache) <= maxError
+}
+
+// ErrorsFor returns the profile's held-out errors for that sort of deployment. Those of a calibrated one
+// are at least as wide as what its fit left unexplained.
+func (p *Profile) ErrorsFor(d catalog.Deployment) (Errors, Sort) {
+	s := ScopeOf(d)
+	var own Errors
+	sort := NewModel
+	switch {
+	case p.has(func(e *Entry) bool {
+		found := e.Model != "" && e.Holds(s)
+		if found && e.Errors != nil {
+			own = *e.Errors
+		}
+		return found
+	}):
+		sort = Calibrated
+	case len(p.unbacked(d)) > 0:
+	case p.either(func(e *Entry) bool { return e.Combination() == s.Combination() }):
+		sort = Measured
+	case p.either(func(e *Entry) bool { return e.Family == s.Family }):
+		sort = NewCombination
+	}
+	class, builtIn := ClassOf(d), BuiltIn().Errors
+	return cmp.Or(p.Errors[class][sort], p.Errors[AnyClass][sort], builtIn[class][sort], builtIn[AnyClass][sort]).Wider(own), sort
 }

@@ -2,46 +2,50 @@ package timing
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 
 	"gopkg.in/yaml.v3"
 )
 
 // ProfileVersion is the version of the profiles that Write writes. Profiles are users' data: a change to
 // the format, or to what a term means, takes a new version, and ParseProfile must still read the old ones.
-const ProfileVersion = 1
+const ProfileVersion = 2
 
 // MaxProfileBytes is room for about 2,000 entries.
 const MaxProfileBytes = 1 << 20
 
-// Profile is a set of fitted coefficients.
+// Profile is a set of fitted coefficients. Do not change one that has timed a deployment.
 type Profile struct {
-	Version int     `yaml:"version"`
-	Entries []Entry `yaml:"entries"`
+	Version int `yaml:"version"`
+	// Errors are those of predictions that the fit did not see. Those that are missing are the built-in profile's.
+	Errors  map[Class]ErrorsBySort `yaml:"errors,omitempty"`
+	Entries []Entry                `yaml:"entries"`
+
+	// timed remembers what Time found, since a sweep asks for each of a family's sizes.
+	timed sync.Map
 }
 
-// Scope says what an entry applies to: one deployment, any on one GPU if Model is "", or anything if GPU is too.
-type Scope struct {
-	GPU        string `yaml:"gpu,omitempty"`
-	Model      string `yaml:"model,omitempty"`
-	TP         int    `yaml:"tp,omitempty"`
-	FP8Weights bool   `yaml:"fp8_weights,omitempty"`
-	FP8KV      bool   `yaml:"fp8_kv,omitempty"`
-}
-
-// Entry is the coefficients of one scope.
+// Entry is what is known of one scope.
 type Entry struct {
 	Scope `yaml:",inline"`
 	// Measured lists the Traits of the deployments that it was fitted to.
 	Measured []string `yaml:"measured,flow,omitempty"`
-	// Assumed names the coefficients that its own measurements could not pin down. It is for the reader.
-	Assumed      []string     `yaml:"assumed,flow,omitempty"`
-	Coefficients Coefficients `yaml:"coefficients"`
+	// Assumed names the terms that its own measurements could not pin down. It is for the reader.
+	Assumed []string `yaml:"assumed,flow,omitempty"`
+	// Coefficients replace those of wider entries, and Factors multiply whatever is left.
+	Coefficients Values `yaml:"coefficients,omitempty"`
+	Factors      Values `yaml:"factors,omitempty"`
+	// Errors, for one deployment, is how far the fit stayed from its measurements.
+	Errors *Errors `yaml:"errors,flow,omitempty"`
 }
 
 // ReadProfile reads a profile's file.
@@ -80,10 +84,18 @@ func ParseProfile(text []byte) (*Profile, error) {
 	case head.Version < 1 || len(head.Entries.Content) == 0:
 		return nil, errors.New("not a timing profile: it needs a version and entries, as the fit kind writes them")
 	}
-	var p Profile
+	p := &Profile{}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
-	if err := decoder.Decode(&p); err != nil {
+	var err error
+	if head.Version == 1 {
+		var old profile1
+		err = decoder.Decode(&old)
+		p.Entries = old.migrate()
+	} else {
+		err = decoder.Decode(p)
+	}
+	if err != nil {
 		return nil, plainYAMLError(err)
 	}
 	if len(p.Entries) != len(head.Entries.Content) {
@@ -93,22 +105,35 @@ func ParseProfile(text []byte) (*Profile, error) {
 	for i := range p.Entries {
 		e := &p.Entries[i]
 		e.GPU = strings.ToLower(e.GPU)
-		if err := e.check(seen[e.Scope]); err != nil {
+		if head.Version == 1 {
+			err = completeFormat1(e.Coefficients)
+		}
+		if err = cmp.Or(err, e.check(seen[e.Scope])); err != nil {
 			return nil, fmt.Errorf("line %d: %w", head.Entries.Content[i].Line, err)
 		}
 		seen[e.Scope] = true
 	}
-	return &p, nil
+	for _, class := range slices.Sorted(maps.Keys(p.Errors)) {
+		for _, sort := range slices.Sorted(maps.Keys(p.Errors[class])) {
+			if !slices.Contains(Sorts(), sort) || !p.Errors[class][sort].plausible() {
+				return nil, fmt.Errorf("errors of %s: %s is not a sort of deployment with figures from 0 to %d", class, sort, maxError)
+			}
+		}
+	}
+	p.Version = ProfileVersion
+	return p, nil
 }
 
 func (e *Entry) check(repeated bool) error {
 	switch {
 	case repeated:
 		return fmt.Errorf("a second entry for %s", e.Scope)
-	case e.Coefficients == Coefficients{}:
-		return errors.New("the entry needs coefficients, not all of them 0")
-	case e.Scope != Scope{GPU: e.GPU} && (e.GPU == "" || e.Model == "" || e.TP < 1):
+	case len(e.Coefficients)+len(e.Factors)+len(e.Measured) == 0 && e.Family == "":
+		return errors.New("the entry needs coefficients or factors")
+	case (e.Model != "" || e.TP != 0 || e.FP8KV || e.Variant != "") && (e.GPU == "" || e.Model == "" || e.TP < 1):
 		return errors.New("an entry for one deployment needs gpu, model and tp")
+	case e.Errors != nil && !e.Errors.plausible():
+		return fmt.Errorf("errors must be from 0 to %d", maxError)
 	}
 	return nil
 }
@@ -125,10 +150,10 @@ func plainYAMLError(err error) error {
 
 // Write writes the profile as YAML.
 func (p *Profile) Write(w io.Writer) error {
-	if _, err := io.WriteString(w, "# A Study Runner timing profile, for the timing option of simulate. docs/accuracy.md explains it.\n"); err != nil {
+	if _, err := io.WriteString(w, "# A Study Runner timing profile, for the timing option of simulate. docs/timing.md explains it.\n"); err != nil {
 		return err
 	}
 	encoder := yaml.NewEncoder(w)
 	encoder.SetIndent(2)
-	return errors.Join(encoder.Encode(Profile{Version: ProfileVersion, Entries: p.Entries}), encoder.Close())
+	return errors.Join(encoder.Encode(&Profile{Version: ProfileVersion, Errors: p.Errors, Entries: p.Entries}), encoder.Close())
 }

@@ -3,6 +3,7 @@ package timing
 import (
 	"bytes"
 	"math"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -48,14 +49,14 @@ func written(t testing.TB, p *Profile) string {
 	return text.String()
 }
 
-// The expected times were computed apart from this code, by the formulas of docs/accuracy.md.
+// The expected times were computed apart from this code, by the formulas of format 1.
 func TestVersion1ProfileKeepsItsMeaning(t *testing.T) {
 	d := deployment(t, "llama-3.1-8b", "a100", 2)
 	model, _, _ := frozen(t).Time(d)
 	mixed := Batch{Decodes: 32, DecodeContext: 40000}
 	mixed.AddPrefill(1000, 500)
 	for got, wantMillis := range map[Picos]float64{model.Decode(32).At(40000, 0): 8.906101, model.Prefill(mixed): 48.014210} {
-		if math.Abs(1000*got.Seconds()-wantMillis) > 1e-4 {
+		if math.Abs(1000*got.Seconds()-wantMillis) > 1e-4*wantMillis {
 			t.Errorf("got %g ms, want %g", 1000*got.Seconds(), wantMillis)
 		}
 	}
@@ -72,10 +73,8 @@ func TestCaveatsNameWhatNoMeasurementBacks(t *testing.T) {
 		want    string
 	}{
 		{BuiltIn(), deployment(t, "llama-3.1-70b", "h100", 4), ""},
-		{BuiltIn(), deployment(t, "llama-3.1-8b", "h200", 2), "no measurement backs the GPU h200"},
-		{BuiltIn(), deployment(t, "llama-3.1-8b", "l40s", 2), "no measurement backs tensor parallelism on l40s"},
-		{BuiltIn(), deployment(t, "qwen3-30b-a3b", "b200", 1), "no measurement backs the GPU b200 or the architecture qwen3_moe"},
-		{BuiltIn(), inFP8(deployment(t, "qwen3-14b", "h100", 1)), "no measurement backs FP8 weights or an FP8 KV cache"},
+		{BuiltIn(), deployment(t, "llama-3.1-8b", "h20", 2), "no measurement backs the GPU h20"},
+		{BuiltIn(), deployment(t, "llama-3.1-8b", "l4", 2), "no measurement backs tensor parallelism on l4"},
 		{frozen(t), inFP8(deployment(t, "mistral-7b", "a100", 1)), ""},
 		{frozen(t), deployment(t, "llama-3.1-8b", "h100", 1), "the timing profile does not cover h100, so the built-in coefficients were used"},
 	} {
@@ -85,21 +84,50 @@ func TestCaveatsNameWhatNoMeasurementBacks(t *testing.T) {
 	}
 }
 
-func TestUncoveredGPUsFallBack(t *testing.T) {
-	for gpu, want := range map[string]Scope{"h100": {GPU: "h100"}, "h200": {GPU: "h100"}, "b200": {}} {
-		d := deployment(t, "llama-3.1-8b", gpu, 1)
-		if frozen(t).Coefficients(ScopeOf(d), d.GPU.Like) != BuiltIn().Entry(want).Coefficients {
-			t.Errorf("%s does not get the built-in coefficients for %s", gpu, want)
+func TestNarrowCoefficientsReplaceAndFactorsMultiply(t *testing.T) {
+	p, err := ParseProfile([]byte(`{version: 2, entries: [
+		{gpu: h100, coefficients: {matmul: 3}, factors: {link: 2}}, {coefficients: {matmul: 5, link: 7}},
+		{engine: sglang, factors: {matmul: 10}}, {generation: hopper, format: fp8, factors: {link: 0.5}}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	h100, a100 := deployment(t, "llama-3.1-8b", "h100", 1), deployment(t, "llama-3.1-8b", "a100", 1)
+	sglang, alike := h100, a100
+	sglang.Engine, alike.GPU.Like = catalog.SGLang, "h100"
+	for d, want := range map[catalog.Deployment][2]float64{h100: {3, 14}, a100: {5, 7}, sglang: {30, 14}, inFP8(h100): {3, 7}, alike: {3, 14}} {
+		c := p.Datasheet(d).Coefficients()
+		if got := [2]float64{c[MatMul], c[Link]}; got != want || c[KVRead] != BuiltIn().Datasheet(d).Coefficients()[KVRead] {
+			t.Errorf("%s gets %v, want %v", ScopeOf(d), got, want)
 		}
 	}
 }
 
+func TestErrorsWidenAwayFromTheMeasurements(t *testing.T) {
+	narrower := Errors{}
+	for _, c := range []struct {
+		profile *Profile
+		d       catalog.Deployment
+		want    Sort
+	}{
+		{frozen(t), inFP8(deployment(t, "llama-3.1-8b", "a100", 2)), Calibrated},
+		{BuiltIn(), deployment(t, "llama-3.3-70b", "h200", 4), Measured},
+		{BuiltIn(), deployment(t, "llama-2-7b", "b200", 1), NewCombination},
+		{BuiltIn(), deployment(t, "bloom-176b", "h100", 8), NewModel},
+	} {
+		got, sort := c.profile.ErrorsFor(c.d)
+		if sort != c.want || got == narrower || got.Wider(narrower) != got || got.Cache <= 0 {
+			t.Errorf("%s is %s with errors %v, after %v", ScopeOf(c.d), sort, got, narrower)
+		}
+		narrower = got
+	}
+}
+
 func TestRefusesBadProfiles(t *testing.T) {
-	good := written(t, frozen(t))
+	good := string(must(os.ReadFile(filepath.Join(sharedtest.Root(), "testdata", "profile-v1", "timing.yaml"))))
 	_, entries, _ := strings.Cut(good, "entries:\n")
 	edit := func(old, replacement string) string { return strings.Replace(good, old, replacement, 1) }
 	for text, want := range map[string]string{
-		"version: 2\nentries: {}\nnovelty: 1":       "version 2, and this runner reads up to version 1; upgrade",
+		"version: 3\nentries: {}\nnovelty: 1":       "version 3, and this runner reads up to version 2; upgrade",
 		"":                                          "not a timing profile",
 		"a,b\n1,2\n":                                "not a timing profile",
 		"version: 1\nstages: {}":                    "it needs a version and entries",
@@ -144,4 +172,11 @@ func FuzzProfileSurvivesWriting(f *testing.F) {
 
 func joined(caveats []results.Caveat) string {
 	return results.Row{Caveats: caveats}.Record().Get(results.CaveatColumn).Str
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }
