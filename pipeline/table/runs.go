@@ -76,13 +76,20 @@ func (c *Column) between(from, to int, buffer *[]int64) []int64 {
 	}
 	rest := (*buffer)[:to-from]
 	eachRun(c.runs, from, to, func(first int64, count int) {
-		part := rest[:count]
-		for i := range part {
-			part[i] = first + int64(i)
-		}
+		countUp(rest[:count], first)
 		rest = rest[count:]
 	})
 	return (*buffer)[:to-from]
+}
+
+// countUp fills values with first and the numbers after it. Four at a time take half as long.
+func countUp(values []int64, first int64) {
+	for ; len(values) >= 4; values, first = values[4:], first+4 {
+		values[0], values[1], values[2], values[3] = first, first+1, first+2, first+3
+	}
+	for i := range values {
+		values[i] = first + int64(i)
+	}
 }
 
 // Expanded returns a column with the same values whose Ints has the elements of its lists. That is c itself unless it keeps runs.

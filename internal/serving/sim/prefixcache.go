@@ -86,7 +86,12 @@ func (c *prefixCache) follow(parent *cacheEntry, ids []int64) (e *cacheEntry, sh
 	if e == nil {
 		return nil, 0
 	}
-	for shared < min(len(ids), len(e.ids)) && ids[shared] == e.ids[shared] {
+	const stride = 16 // An array is compared many words at a time.
+	both := min(len(ids), len(e.ids))
+	for shared+stride <= both && *(*[stride]int64)(ids[shared:]) == *(*[stride]int64)(e.ids[shared:]) {
+		shared += stride
+	}
+	for shared < both && ids[shared] == e.ids[shared] {
 		shared++
 	}
 	return e, shared
