@@ -15,16 +15,17 @@ import (
 )
 
 type selectStage struct {
-	Minimize       textList     `json:"minimize"`
-	Maximize       textList     `json:"maximize"`
-	Pareto         paretoOption `json:"pareto"`
-	Per            textList     `json:"per"`
-	Top            int          `json:"top"`
-	MaxFailureRate float64      `json:"max_failure_rate"`
-	AllowSuspect   bool         `json:"allow_suspect"`
-	IgnoreSLO      bool         `json:"ignore_slo"`
-	Require        string       `json:"require"`
-	Currency       string       `json:"currency"`
+	Minimize       textList       `json:"minimize"`
+	Maximize       textList       `json:"maximize"`
+	Pareto         paretoOption   `json:"pareto"`
+	Per            textList       `json:"per"`
+	Top            int            `json:"top"`
+	MaxFailureRate float64        `json:"max_failure_rate"`
+	AllowSuspect   bool           `json:"allow_suspect"`
+	IgnoreSLO      bool           `json:"ignore_slo"`
+	Require        string         `json:"require"`
+	Budget         map[string]int `json:"budget"`
+	Currency       string         `json:"currency"`
 
 	objectives []objectiveOption
 }
@@ -63,6 +64,9 @@ func (s *selectStage) Plan(p *pipeline.Planner) {
 	case p.Written("top"):
 		p.Errorf("top", "cannot be given with pareto, which keeps the whole front")
 	}
+	if s.Budget != nil && (s.Pareto.on || s.Top > 1) {
+		p.Errorf("budget", "this picks one winner in each group, so it cannot go with pareto or top")
+	}
 	p.Output(pipeline.Main, input.With(table.NewInts(results.RankColumn, nil)))
 	p.Output("rejected", input.With(table.NewBools(results.QualifiedColumn, nil), table.NewStrings(results.ReasonColumn, nil)))
 }
@@ -81,7 +85,7 @@ func (s *selectStage) planObjectives(p *pipeline.Planner, list string, sources t
 func (s *selectStage) rule(env *pipeline.Env, input *table.Table) (rule selection.Rule, err error) {
 	rule = selection.Rule{
 		Per: s.Per, Top: s.Top, Pareto: s.Pareto.on, MaxFailureRate: s.MaxFailureRate, AllowSuspect: s.AllowSuspect,
-		IgnoreSLO: s.IgnoreSLO, Currency: s.Currency, Params: env.Params(),
+		IgnoreSLO: s.IgnoreSLO, Budget: s.Budget, Currency: s.Currency, Params: env.Params(),
 	}
 	rule.Where, _, err = testCondition(env, "where", input)
 	if err != nil {
@@ -128,7 +132,7 @@ func (s *selectStage) Run(ctx context.Context, env *pipeline.Env) error {
 	if chosen.Winners.Len() == 0 {
 		return pipeline.CheckFailed("no winner among %s; the port rejected has each one's reason", readable.Count(input.Len(), "candidate"))
 	}
-	if empty := decision.Empty.String(); empty != "" && s.Require == "every" {
+	if empty := decision.Empty.String(); empty != "" && (s.Require == "every" || chosen.NeedsEveryGroup()) {
 		return pipeline.CheckFailed("no winner for %s", empty)
 	} else if empty != "" {
 		env.Warnf("no winner for %s", empty)

@@ -31,6 +31,7 @@ func (s *Selection) Decide() *Decision {
 	}
 	d.Leaders = s.entries(s.leadersFirst(), maxListed)
 	s.describeWinners(d)
+	d.Together = s.together()
 
 	compare := relational.Comparer(s.rule.Objectives[0].keys())
 	better := s.where(func(row int32) bool {
@@ -83,6 +84,7 @@ func (s *Selection) choice(d *Decision, group int, better []int32) Choice {
 	c.Plain = s.plainChoice(group)
 	c.Losers = s.entries(those(better, func(row int32) bool { return from <= row && row < to }), maxLosers)
 	if c.Won() {
+		c.Fixed = s.bestFixed(best, to)
 		c.RunnersUp = s.entries(s.runnersUp(best, to), maxLosers)
 		winner := s.rows.Record(int(best))
 		if limits := append(metrics.Limits(d.Where, winner), metrics.Limits(c.SLO.Summary, winner)...); limits != nil {

@@ -52,8 +52,9 @@ type Decision struct {
 	Leaders []Entry `json:"leaders,omitempty"`
 	Doubts  []Doubt `json:"doubts,omitempty"`
 	// MoreDoubts says that the winners have caveats beyond those.
-	MoreDoubts bool   `json:"more_doubts,omitempty"`
-	Misses     Misses `json:"misses"`
+	MoreDoubts bool      `json:"more_doubts,omitempty"`
+	Misses     Misses    `json:"misses"`
+	Together   *Together `json:"together,omitempty"`
 	// Empty names the groups that have no winner.
 	Empty   Names    `json:"empty"`
 	Choices []Choice `json:"choices"`
@@ -126,6 +127,8 @@ type Choice struct {
 	// Likelihood is the winner's, if it is simulated with a known error.
 	Likelihood *Likelihood  `json:"likelihood,omitempty"`
 	Plain      *PlainChoice `json:"plain,omitempty"`
+	// Fixed is the best fleet of fixed size, if the winner autoscales.
+	Fixed *Entry `json:"fixed,omitempty"`
 	// Tightest is the limit on the winner's figures that it came nearest to, in the SLO's summary or in where.
 	Tightest *metrics.Limit `json:"tightest,omitempty"`
 	// RunnersUp are the rest of a Pareto front, or else the next best on other hardware.

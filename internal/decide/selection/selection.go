@@ -33,6 +33,8 @@ type Rule struct {
 	Pareto         bool
 	MaxFailureRate float64
 	AllowSuspect   bool
+	// Budget, if set, is the most GPUs of some types that the winners of all the groups may take together.
+	Budget map[string]int
 	// Currency is what costs are counted in. It is empty for dollars.
 	Currency string
 	// Params are those that Where reads.
@@ -78,7 +80,7 @@ type servingColumns struct {
 
 // Select applies the rule to t.
 func Select(ctx context.Context, t *table.Table, rule Rule) (*Selection, error) {
-	s := &Selection{rule: rule}
+	s := &Selection{rule: rule.perModel(t)}
 	t, err := s.confront(t)
 	if err != nil {
 		return nil, err
@@ -97,6 +99,9 @@ func Select(ctx context.Context, t *table.Table, rule Rule) (*Selection, error) 
 	}
 	s.names, s.reasons = s.label(), table.NewCoded(results.ReasonColumn, table.Slots[int32](t.Len()), []string{""})
 	if err := s.qualify(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.fitBudget(); err != nil {
 		return nil, err
 	}
 	if err := s.rank(ctx); err != nil {

@@ -110,6 +110,9 @@ func (d decision) withoutWinner(text string) []Passage {
 func (d decision) assurance() string {
 	const mostGroups = 3
 	var lines []string
+	if together := Together(d.Decision); together != "" {
+		lines = append(lines, together)
+	}
 	for _, c := range d.Choices {
 		if len(d.Choices) <= mostGroups && !d.Pareto {
 			lines = append(lines, Assurance(d.Goals[0], c)...)

@@ -15,6 +15,7 @@ import (
 // Assurance says how sure a choice is: of its winner, of the better one that the plain prediction
 // allows, and what a measurement could do about the gap. Each sentence stands alone.
 func Assurance(goal selection.Goal, c selection.Choice) (sentences []string) {
+	sentences = besideFixed(goal, c)
 	if l := c.Likelihood; l != nil {
 		sentences = append(sentences, fmt.Sprintf("%s is %s.", c.Best.Name, likelihood(*l)))
 	}

@@ -53,6 +53,9 @@ func newChoice(in *contest, key table.Record, decided selection.Choice) *choice 
 	}
 	decided.Likelihood = nil // a fact has it
 	c.Notes = mapped(answer.Assurance(in.Goals[0], decided), func(note string) string { return inert(strings.Replace(note, "`fit`", "a fit stage", 1)) })
+	if together := answer.Together(in.Decision); together != "" {
+		c.Notes = append(c.Notes, inert(together))
+	}
 	if rate := c.best.number("peak_requests_per_s"); c.won() && rate > 0 {
 		c.Caveats = append(c.Caveats, "Its figures are those at its peak rate, "+readable.Number(rate)+" requests/s.")
 	}
