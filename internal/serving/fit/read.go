@@ -94,6 +94,9 @@ func CheckColumns(t *table.Table) error {
 
 // Read adds the runs of a table, which input names.
 func (rd *Reader) Read(ctx context.Context, input string, t *table.Table) error {
+	if workload.HasIntervals(t) {
+		return rd.readObserved(ctx, input, t)
+	}
 	f, err := rd.recognise(t)
 	if err != nil {
 		return err
