@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/format"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
@@ -24,6 +25,7 @@ type configsStage struct {
 	// GPUs holds only the figures that were given, to be laid over a built-in datasheet.
 	GPUs   map[string]json.RawMessage `json:"gpus"`
 	Prices string                     `json:"prices"`
+	Where  string                     `json:"where"`
 
 	gpus  []catalog.GPU
 	grids []fleet.Grid
@@ -43,7 +45,7 @@ func (s *configsStage) Plan(p *pipeline.Planner) {
 	size := 0.0
 	add := func(option string, grid fleet.Grid) {
 		s.planSettings(p, option, grid)
-		grid = grid.Over(s.Base)
+		grid = grid.WithCommonGPUs().Over(s.Base.WithCommonGPUs())
 		for _, required := range []string{"model", "gpu"} {
 			if _, given := grid.Axes[required]; !given {
 				p.Errorf(option, "%s is missing", required)
@@ -101,6 +103,7 @@ func (s *configsStage) planSettings(p *pipeline.Planner, at string, grid fleet.G
 			p.Errorf(at+"/"+pipeline.Option("labels", label), "%s is a column of the configs table, so it cannot be a label", label)
 		}
 	}
+	grid = grid.WithCommonGPUs()
 	for _, name := range slices.Sorted(maps.Keys(grid.Axes)) {
 		axis := grid.Axes[name]
 		if axis.Len() == 0 {
@@ -206,27 +209,59 @@ func (s *configsStage) Run(ctx context.Context, env *pipeline.Env) error {
 			return err
 		}
 	}
-	all, err := parser.Expand(ctx, s.grids)
+	rows, err := s.listed(ctx, env, parser)
+	if err == nil {
+		rows, err = s.withOpen(ctx, env, parser, rows)
+	}
 	if err != nil {
 		return err
-	}
-	where, err := env.Expr("where", all)
-	if err != nil {
-		return err
-	}
-	kept := all
-	if where != nil {
-		keep, err := where.Test(all)
-		if err != nil {
-			return env.Errorf("where", "%v", err)
-		}
-		kept = all.Filter(keep, true)
-		if kept.Len() == 0 {
-			return env.Errorf("where", "none of the %d candidates meets this; the first %s", all.Len(), where.Explain(all, 0))
-		}
-		kept = table.New(slices.DeleteFunc(slices.Clone(kept.Columns()), (*table.Column).AllNull)...)
 	}
 	s.notePrices(env, gpus)
-	env.SetTable(pipeline.Main, kept)
+	env.SetTable(pipeline.Main, rows)
 	return nil
+}
+
+func isOpen(g fleet.Grid) bool { return len(g.Auto()) > 0 }
+
+// listed returns the candidates of the grids without auto settings.
+func (s *configsStage) listed(ctx context.Context, env *pipeline.Env, parser *fleet.Parser) (*table.Table, error) {
+	all, err := parser.Expand(ctx, slices.DeleteFunc(slices.Clone(s.grids), isOpen))
+	if err != nil || all.Len() == 0 {
+		return all, err
+	}
+	where, err := env.Expr("where", all)
+	if err != nil || where == nil {
+		return all, err
+	}
+	keep, err := where.Test(all)
+	if err != nil {
+		return nil, env.Errorf("where", "%v", err)
+	}
+	kept := all.Filter(keep, true)
+	if kept.Len() == 0 && !slices.ContainsFunc(s.grids, isOpen) {
+		return nil, env.Errorf("where", "none of the %d candidates meets this; the first %s", all.Len(), where.Explain(all, 0))
+	}
+	return table.New(slices.DeleteFunc(slices.Clone(kept.Columns()), (*table.Column).AllNull)...), nil
+}
+
+// withOpen adds the rows of the other grids, which carry where to the search.
+func (s *configsStage) withOpen(ctx context.Context, env *pipeline.Env, parser *fleet.Parser, listed *table.Table) (*table.Table, error) {
+	if !slices.ContainsFunc(s.grids, isOpen) {
+		return listed, nil
+	}
+	var rows []table.Record
+	for i := range listed.Len() {
+		rows = append(rows, listed.Record(i))
+	}
+	for _, grid := range s.grids {
+		if !isOpen(grid) {
+			continue
+		}
+		open, err := parser.ExpandOpen(ctx, grid, metrics.Bind(s.Where, env.Params()))
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, open...)
+	}
+	return table.FromRecords(rows...)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/present/answer"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
+	"github.com/studyrunner/studyrunner/internal/serving/sizing"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline"
@@ -84,40 +85,64 @@ func (s *simulateStage) planTiming(p *pipeline.Planner) {
 
 func (s *simulateStage) planSearch(p *pipeline.Planner) {
 	planRateSearch(p, s.Search == predict.ByRate, s.RateSearch, s.SLO)
-	for _, option := range []string{"search_margin", "max_failure_rate"} {
-		if s.Search != predict.ByReplicas && p.Written(option) {
-			p.Errorf(option, "this has no effect without `search: replicas`")
-		}
+	sizes := s.Search == predict.ByReplicas || s.Search == predict.Cheapest
+	if s.Search != predict.ByReplicas && p.Written("search_margin") {
+		p.Errorf("search_margin", "this has no effect without `search: replicas`")
+	}
+	if !sizes && p.Written("max_failure_rate") {
+		p.Errorf("max_failure_rate", "this has no effect without `search: replicas` or `search: cheapest`")
+	}
+	if s.Search != predict.Cheapest && p.Written("search_budget") {
+		p.Errorf("search_budget", "this has no effect without `search: cheapest`")
 	}
 	judged := s.Judged()
 	sized := slices.IndexFunc(judged, func(name string) bool { return slices.Contains(fleet.SizeColumns(), name) })
 	switch {
 	case s.Search == predict.ByRate && s.Concurrency > 0:
 		p.Errorf("search", "a closed loop has no rate to search; leave out concurrency")
-	case s.Search == predict.ByReplicas && !s.SLO.Given():
+	case sizes && !s.SLO.Given():
 		p.Errorf("search", "a search needs an slo to pass or fail")
-	case s.Search == predict.ByReplicas && sized >= 0:
+	case sizes && sized >= 0:
 		p.Errorf("slo/summary", "the search takes it that more replicas help, so put the limit on %s in the configs' where", judged[sized])
 	}
 }
 
-func (s *simulateStage) prepare(env *pipeline.Env) (sweep *predict.Sweep, err error) {
+// resolve adds the parameters and the timing profile to the options.
+func (s *simulateStage) resolve(env *pipeline.Env) (options predict.Options, err error) {
 	options, path := s.Options, s.profilePath
 	options.Params = env.Params()
 	if fitted := env.Gathered("timing"); len(fitted) > 0 {
 		if len(fitted[0].Files) != 1 {
-			return nil, env.Errorf("timing", "%q gives %s, not one profile", s.Timing, readable.Count(len(fitted[0].Files), "file"))
+			return options, env.Errorf("timing", "%q gives %s, not one profile", s.Timing, readable.Count(len(fitted[0].Files), "file"))
 		}
 		path = fitted[0].Files[0].Path
 	}
 	if path != "" {
 		options.Profile, err = timing.ReadProfile(path)
+	}
+	return options, err
+}
+
+// prepare lists the candidates of any auto settings.
+func (s *simulateStage) prepare(env *pipeline.Env) (sweep *predict.Sweep, configs *table.Table, err error) {
+	options, err := s.resolve(env)
+	if err != nil {
+		return nil, nil, err
+	}
+	configs = env.Input("configs")
+	if fleet.HasAuto(configs) {
+		configs, err = fleet.Enumerate(configs, sizing.TrafficOf(env.Input("input")))
 		if err != nil {
-			return nil, err
+			return nil, nil, env.Errorf("configs", "%v", err)
 		}
 	}
-	sweep, err = predict.NewSweep(options, env.Input("configs"), env.Input("input"))
-	return sweep, blameOption(env, err)
+	sweep, err = predict.NewSweep(options, configs, env.Input("input"))
+	return sweep, configs, blameOption(env, err)
+}
+
+// units opens the cache that the stage's searches share.
+func (s *simulateStage) units(env *pipeline.Env) (*pipeline.Sweep, error) {
+	return env.Sweep("configs", "search", "search_margin", "search_budget", "max_failure_rate", "rate_search", "keep_requests", "keep_iterations")
 }
 
 // previewResults picks the columns of a results table that the end of a run shows.
@@ -126,16 +151,19 @@ func previewResults(env *pipeline.Env) {
 }
 
 func (s *simulateStage) Run(ctx context.Context, env *pipeline.Env) error {
-	sweep, err := s.prepare(env)
+	if s.Search == predict.Cheapest {
+		return s.findCheapest(ctx, env)
+	}
+	sweep, configs, err := s.prepare(env)
 	if err != nil {
 		return err
 	}
 	if s.Search != predict.ByReplicas {
-		if _, err := sweep.CheckDetailsFit(s.Kept, env.Input("configs").Len()); err != nil {
+		if _, err := sweep.CheckDetailsFit(s.Kept, configs.Len()); err != nil {
 			return err
 		}
 	}
-	units, err := env.Sweep("configs", "search", "search_margin", "max_failure_rate", "rate_search", "keep_requests", "keep_iterations")
+	units, err := s.units(env)
 	if err != nil {
 		return err
 	}
@@ -150,7 +178,7 @@ func (s *simulateStage) Run(ctx context.Context, env *pipeline.Env) error {
 	rows := sweep.Results()
 	env.SetTable(pipeline.Main, rows)
 	previewResults(env)
-	offered := readable.Count(env.Input("configs").Len(), "config") + " on " + readable.Count(env.Input("input").Len(), "request")
+	offered := readable.Count(configs.Len(), "config") + " on " + readable.Count(env.Input("input").Len(), "request")
 	if s.Search == predict.Exhaustive {
 		env.Notef("simulated %s", offered)
 	} else {
@@ -164,6 +192,10 @@ func (s *simulateStage) Run(ctx context.Context, env *pipeline.Env) error {
 	if peaks := sweep.Peaks(); len(peaks) > 0 && len(peaks) <= maxPeaksInWords {
 		env.Answer(answer.Peaks(rows, peaks, sweep.Confidence()), nil)
 	}
+	return s.deliverDetails(ctx, env, sweep)
+}
+
+func (s *simulateStage) deliverDetails(ctx context.Context, env *pipeline.Env, sweep *predict.Sweep) error {
 	for _, warning := range sweep.Warnings() {
 		env.Warnf("%s", warning)
 	}

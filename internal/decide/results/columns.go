@@ -19,6 +19,7 @@ const (
 	MarginColumn         = "slo_margin"
 	ErrorBasisColumn     = "error_basis"
 	PrunedColumn         = "pruned"
+	CandidatesColumn     = "candidates"
 	MeanReplicasColumn   = "mean_replicas"
 	PeakReplicasColumn   = "peak_replicas"
 	TraceModelColumn     = "trace_model"
@@ -84,6 +85,11 @@ func (r *Row) each(visit visitor) {
 		if s.Pruned.Known {
 			visit(PrunedColumn, Provenance, &s.Pruned)
 		}
+	}
+	if c := r.Cheapest; c != nil {
+		visit(CandidatesColumn, Provenance, &c.Candidates)
+		visit("proven", Provenance, &c.Proven)
+		visit("binding_limit", Judged, text(&c.Limit))
 	}
 	visit(ReasonColumn, Judged, text(&r.Reason))
 	texts, codes := joinCaveats(r.Caveats)
@@ -206,6 +212,9 @@ func withParts(has func(column string) bool) Row {
 	}
 	if has(PeakLoadColumn) {
 		r.Peak = &Peak{}
+	}
+	if has(CandidatesColumn) && has("binding_limit") {
+		r.Cheapest = &Cheapest{}
 	}
 	r.PrefixFraction.Known = has(PrefixFractionColumn)
 	return r

@@ -101,6 +101,7 @@ type Row struct {
 	Measurement *Measurement
 	Probe       *Probe
 	Peak        *Peak
+	Cheapest    *Cheapest
 	// PrefixFraction is known if the trace was cut short, and is the share that was kept.
 	PrefixFraction Maybe[float64]
 }
@@ -197,3 +198,21 @@ type Peak struct {
 	Contradiction                           Maybe[bool]
 	Probes                                  Maybe[int64]
 }
+
+// Cheapest is what a search for the cheapest config says of the row that stands for a GPU type. It is all null in the others.
+type Cheapest struct {
+	Candidates Maybe[int64]
+	// Proven says that a bound or the whole trace ruled out every cheaper candidate, and no heuristic alone.
+	Proven Maybe[bool]
+	Limit  Limit
+}
+
+// Limit is what a fleet runs into first as its load rises: a latency, such as "ttft", or one of these.
+type Limit string
+
+// The limits that are no latency.
+const (
+	CacheLimit      Limit = "cache"
+	ThroughputLimit Limit = "throughput"
+	FailuresLimit   Limit = "failures"
+)

@@ -29,6 +29,9 @@ func NewParser(gpus []catalog.GPU) *Parser {
 // Parse reads one row. Only model and gpu are required, and unknown columns are ignored. A row
 // that parses may still be unable to run: Cluster says why.
 func (p *Parser) Parse(row table.Record) (Candidate, error) {
+	if row.Get(AutoColumn).Valid {
+		return Candidate{}, ErrOpen
+	}
 	var c Candidate
 	var given []string
 	var omitted []*Setting

@@ -52,7 +52,7 @@ func IsSetting(name string) bool {
 
 // IsColumn reports whether a configs table gives this name a meaning, so that no label may take it.
 func IsColumn(name string) bool {
-	return name == NameColumn || IsSetting(name) || slices.Contains(derivedColumns(), name)
+	return name == NameColumn || name == AutoColumn || name == AutoWhereColumn || IsSetting(name) || slices.Contains(derivedColumns(), name)
 }
 
 // settingCells leaves out the less common settings where they have their defaults, unless they are among shown.

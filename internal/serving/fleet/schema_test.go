@@ -38,6 +38,27 @@ func schemaOf(s fleet.Setting) string {
 	return `"type": ["string", "array"], "minLength": 1, "items": {"type": "string", "minLength": 1}, "minItems": 1`
 }
 
+func docOf(s fleet.Setting) string {
+	if s.TakesAuto() {
+		return s.Doc + " It can be `auto`."
+	}
+	return s.Doc
+}
+
+// withAuto also accepts the word auto, where the setting takes it.
+func withAuto(s fleet.Setting) string {
+	switch schema := schemaOf(s); {
+	case !s.TakesAuto() || s.Type == table.String && s.Choices == nil:
+		return schema
+	case s.Choices != nil:
+		return strings.TrimSuffix(schema, "]}") + `,"auto"]}`
+	case s.Type == table.Int:
+		return strings.Replace(schema, `"object"]`, `"object", "string"]`, 1) + `, "else": {"if": {"type": "string"}, "then": {"enum": ["auto"]}}`
+	default:
+		return strings.Replace(schema, `"array"]`, `"array", "string"]`, 1) + `, "if": {"type": "string"}, "then": {"enum": ["auto"]}`
+	}
+}
+
 func scalingSchemaOf(s fleet.Setting) string {
 	const auto = `"if": {"type": "string"}, "then": {"enum": ["auto"]}, `
 	switch {
@@ -57,7 +78,7 @@ func TestGeneratedSchemaIsCurrent(t *testing.T) {
 	for _, s := range fleet.Settings() {
 		switch {
 		case s.Role != fleet.Scaling:
-			lines = append(lines, fmt.Sprintf(`%q: {"description": %s, %s}`, s.Column, quoted(s.Doc), schemaOf(s)))
+			lines = append(lines, fmt.Sprintf(`%q: {"description": %s, %s}`, s.Column, quoted(docOf(s)), withAuto(s)))
 		case s.Key != "":
 			scaling = append(scaling, fmt.Sprintf(`%q: {"description": %s, %s}`, s.Key, quoted(s.Doc), scalingSchemaOf(s)))
 		}

@@ -62,8 +62,8 @@ type Evaluation struct {
 	cachedTokens, inputTokens int64
 }
 
-// cluster builds a candidate's simulation, or says why it cannot run.
-func (e Evaluator) cluster(c *fleet.Candidate) (fleet.Cluster, error) {
+// Cluster builds a candidate's simulation, or says why it cannot run.
+func (e Evaluator) Cluster(c *fleet.Candidate) (fleet.Cluster, error) {
 	if e.Reference {
 		return c.ReferenceCluster()
 	}
@@ -82,7 +82,7 @@ func (e Evaluator) Run(ctx context.Context, c *fleet.Candidate, trace *Trace, b 
 	}
 	v := &Evaluation{Outcomes: &b.outcomes, trace: trace, scenario: e.scenario}
 	v.Outcomes.Reset(trace.Len())
-	cluster, unfit := e.cluster(c)
+	cluster, unfit := e.Cluster(c)
 	unfit = cmp.Or(unfit, e.setBaseline(c, trace, b))
 	if unfit == nil && c.Autoscales() && trace.span() > maxAutoscaledSpan {
 		unfit = fmt.Errorf("the trace spans %.0f days, and the limit with autoscale is %.0f", trace.span().Hours()/24, maxAutoscaledSpan.Hours()/24)

@@ -26,6 +26,8 @@ const (
 	ByReplicas Search = "replicas"
 	// ByRate finds the peak rate of each config.
 	ByRate Search = "rate"
+	// Cheapest finds the cheapest passing config of each GPU type. Package sizing runs it, and not a Sweep.
+	Cheapest Search = "cheapest"
 )
 
 // Baseline names the hardware that slowdowns are measured against.
@@ -44,6 +46,7 @@ type Options struct {
 	Baseline     *Baseline   `json:"baseline"`
 	Search       Search      `json:"search"`
 	SearchMargin int         `json:"search_margin"`
+	SearchBudget *int64      `json:"search_budget"`
 	RateSearch   search.Rate `json:"rate_search"`
 	// MaxFailureRate is the limit that a later select puts on passing rows.
 	MaxFailureRate float64 `json:"max_failure_rate"`

@@ -82,7 +82,7 @@ func (s *Sweep) searchPolicy(ctx context.Context, config int) (found, probes []f
 		found = append(found, finding{reported{config: config, rescaled: c}, row})
 	}
 	for _, c := range p.tried {
-		probes = append(probes, finding{reported{config: config, rescaled: c}, s.evaluator.verdictRow(p.verdicts[trial{*c, p.whole}], p.whole.Len())})
+		probes = append(probes, finding{reported{config: config, rescaled: c}, s.evaluator.VerdictRow(p.verdicts[trial{*c, p.whole}], p.whole.Len())})
 	}
 	return found, probes, nil
 }

@@ -168,7 +168,7 @@ func (r *replicaSearch) finding(i int) finding {
 	row, known := r.rows[r.sizes[i]]
 	if !known {
 		verdict, _ := r.knownVerdict(i, r.Confidence())
-		row = r.evaluator.verdictRow(verdict, r.family.trace.Len())
+		row = r.evaluator.VerdictRow(verdict, r.family.trace.Len())
 	}
 	return finding{reported{config: r.family.rows[i]}, row}
 }

@@ -287,7 +287,7 @@ func (s *Sweep) Warnings() (warnings []string) {
 		if s.searchesPolicy(f.rows[0]) {
 			candidate = candidate.Fixed(1)
 		}
-		cluster, err := s.evaluator.cluster(candidate)
+		cluster, err := s.evaluator.Cluster(candidate)
 		if err != nil {
 			unfit += len(f.rows)
 			if example == "" {

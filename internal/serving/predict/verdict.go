@@ -73,15 +73,10 @@ func (e Evaluator) sustains(trace *Trace) bool {
 // Passes says whether a candidate meets the SLO with the given confidence, on sustained traffic unless the SLO is for
 // one pass. That takes one simulation, which stops once it must miss, and a second if the trace is too short to tell.
 func (e Evaluator) Passes(ctx context.Context, c *Case, confidence float64) (Verdict, error) {
-	if confidence != results.PlainConfidence {
-		if c.exposure == nil {
-			x, err := e.exposure(ctx, c.Candidate, c.Trace)
-			if err != nil {
-				return Verdict{}, err
-			}
-			c.exposure = &x
-		}
-		e.scenario = c.exposure.at(confidence)
+	var err error
+	e.scenario, err = e.scenarioAt(ctx, c, confidence)
+	if err != nil {
+		return Verdict{}, err
 	}
 	verdict, pace, err := e.try(ctx, c, c.Trace)
 	if err == nil && verdict.Passes {
@@ -238,7 +233,7 @@ func (e Evaluator) probe(ctx context.Context, c *Case) (results.Row, error) {
 	}
 	verdict, err := e.Passes(ctx, c, e.Confidence())
 	if err != nil || !verdict.Passes && !verdict.Unfit {
-		return e.verdictRow(verdict, c.Trace.Len()), err
+		return e.VerdictRow(verdict, c.Trace.Len()), err
 	}
 	p, err := e.predict(ctx, c)
 	if err == nil && p.verdict.Passes {
@@ -247,8 +242,8 @@ func (e Evaluator) probe(ctx context.Context, c *Case) (results.Row, error) {
 	return p.row, err
 }
 
-// verdictRow is the row, without figures, of a probe that Passes alone has judged.
-func (e Evaluator) verdictRow(v Verdict, requests int) results.Row {
+// VerdictRow is the row, without figures, of a probe that Passes alone has judged.
+func (e Evaluator) VerdictRow(v Verdict, requests int) results.Row {
 	row := e.blank()
 	row.Requests, row.Judgement.Meets = results.Count(requests), results.Flag(v.Passes)
 	if v.Passes {
