@@ -68,7 +68,8 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	root := &cobra.Command{
 		Use:   "runner",
 		Short: "Find the LLM-serving configuration that meets your SLO at least cost",
-		Example: `  runner init trace.csv        # write a starter study.yaml
+		Example: `  runner size --model qwen3-32b --trace trace.csv   # answer at once
+  runner init trace.csv        # write a starter study.yaml
   runner run study.yaml        # run it, and print the answer
   runner report study.yaml     # write a page to show your team`,
 		Version:          version(),
@@ -77,7 +78,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		PersistentPreRun: func(cmd *cobra.Command, _ []string) { accepted = true; catchInterrupts(cmd) },
 	}
 	root.AddCommand(
-		a.inspectCommand(), a.initCommand(), a.runCommand(), a.showCommand(), a.reportCommand(),
+		a.sizeCommand(), a.inspectCommand(), a.initCommand(), a.runCommand(), a.showCommand(), a.reportCommand(),
 		a.validateCommand(), a.planCommand(), a.graphCommand(), a.lockCommand(), a.diffCommand(), a.gcCommand(),
 		a.serveCommand(), a.workCommand(), a.modelsCommand(), a.gpusCommand(), a.kindsCommand(), a.schemaCommand(), a.versionCommand(),
 	)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/studyrunner/studyrunner/internal/base/guard"
 	"github.com/studyrunner/studyrunner/internal/base/mask"
 	"github.com/studyrunner/studyrunner/internal/format"
 	"github.com/studyrunner/studyrunner/internal/present/starter"
@@ -23,32 +22,23 @@ func (a *app) initCommand() *cobra.Command {
 		Example: `  runner init trace.csv && runner run study.yaml
   runner init chats.json --tokenizer tokenizer.json
   runner init http://prometheus:9090 --selector 'job="vllm"' --from now-7d
-  runner init`,
+  runner init --model qwen3-32b --rate 50 --ttft-ms 500 --tpot-ms 30`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	options, metrics := addLoadFlags(cmd), addMetricsFlags(cmd)
+	question := addQuestionFlags(cmd, "format")
+	cmd.Flags().StringVar(&question.load.Format, "trace-format", "", "the same as --format")
 	force := cmd.Flags().Bool("force", false, "replace "+starterFile+" if it exists")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		target := guard.Target{Path: starterFile, Role: guard.Spec, Force: *force, Remedy: "pass --force"}
-		target.UsedAs = func(path string) string {
-			if len(args) > 0 && sameFile(path, args[0]) {
-				return "the trace"
-			}
-			return ""
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := question.check(cmd, args); err != nil {
+			return err
 		}
+		target := question.target(starterFile, *force)
 		if err := target.Check(); err != nil {
 			return err
 		}
-		var trace *starter.Trace
-		if len(args) > 0 {
-			trace, err = a.starterTrace(cmd.Context(), args[0], options, metrics)
-			if err != nil {
-				return err
-			}
-		}
-		text, err := starter.Study(cmd.Context(), trace)
+		study, err := a.starterStudy(cmd.Context(), question, starterFile)
 		if err == nil {
-			err = target.Write(text)
+			err = target.Write(study.Text)
 		}
 		if err == nil {
 			a.sayf("Wrote %s. Put in your model, SLO and prices, or try it as it is:\n\n  runner run %[1]s\n  runner report %[1]s", starterFile)

@@ -33,7 +33,7 @@ func (a *app) inspectCommand() *cobra.Command {
   runner inspect log.csv --columns arrival_s=ts,input_tokens=in,output_tokens=out --time-unit ms`,
 		Args: cobra.ExactArgs(1),
 	}
-	options, metrics := addLoadFlags(cmd), addMetricsFlags(cmd)
+	options, metrics := addLoadFlags(cmd, "format"), addMetricsFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if options.Format == "" && isModel(args[0]) {
 			return a.inspectModel(args[0])
@@ -63,14 +63,16 @@ func (a *app) inspectCommand() *cobra.Command {
 }
 
 // addLoadFlags gives cmd those of the load kind's options that a trace may need.
-func addLoadFlags(cmd *cobra.Command) *format.Options {
+func addLoadFlags(cmd *cobra.Command, formatFlag string) *format.Options {
 	options, flags := &format.Options{}, cmd.Flags()
-	flags.StringVar(&options.Format, "format", "", "the file's format, if it is not recognised")
+	flags.StringVar(&options.Format, formatFlag, "", "the file's format, if it is not recognised")
 	flags.StringToStringVar(&options.Columns, "columns", nil, "our name for a column and the file's, as `ours=theirs,...`")
 	flags.StringVar(&options.Tokenizer, "tokenizer", "", "a HuggingFace tokenizer.json `file`, to count the tokens of text")
 	flags.IntVar(&options.BlockTokens, "block-tokens", 0, "the `tokens` in each prefix block")
 	flags.BoolVar(&options.DropBadRows, "drop-bad-rows", false, "leave out malformed rows, and count them")
 	flags.Var(optionalChoice{&options.TimeUnit, []string{"s", "ms", "us", "ns"}}, "time-unit", "the unit of arrival times that are numbers")
+	flags.Var(optionalChoice{&options.Prompts, []string{"whole", "incremental"}}, "prompts", "whether a later turn's input length counts the earlier turns")
+	flags.Var(optionalChoice{&options.Turns, []string{"first", "all"}}, "turns", "which exchanges of each conversation are requests")
 	flags.Var(optionalChoice{&options.DateOrder, []string{"dmy", "mdy"}}, "date-order", "whether 01/02/2024 has the day or the month first")
 	flags.Var(optionalChoice{&options.Decimal, []string{".", ","}}, "decimal", "the decimal mark")
 	return options

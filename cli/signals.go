@@ -20,7 +20,7 @@ const interruptGrace = 850 * time.Millisecond
 // catchInterrupts turns the first Ctrl-C into the end of cmd's context, if cmd has something to put in
 // order. Any other command, and a second Ctrl-C, ends the process at once.
 func catchInterrupts(cmd *cobra.Command) {
-	if !slices.Contains([]string{"run", "lock", "work", "serve", "gc"}, cmd.Name()) {
+	if !slices.Contains([]string{"size", "run", "lock", "work", "serve", "gc"}, cmd.Name()) {
 		return
 	}
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}

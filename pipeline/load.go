@@ -26,12 +26,17 @@ var frameKeys = []string{"kind", "matrix", "after"}
 // Load reads, checks and expands the spec at path. Each of sets is name=value, and overrides a parameter.
 // It writes nothing and reads no data. Its error holds every [spec.Error] that it found.
 func Load(path string, kinds []Kind, sets ...string) (*Study, error) {
+	return LoadText(path, nil, kinds, sets...)
+}
+
+// LoadText is Load for a spec that need not be stored: unless text is nil, it stands for the file at path.
+func LoadText(path string, text []byte, kinds []Kind, sets ...string) (*Study, error) {
 	b := &builder{kinds: map[string]*Kind{}, stages: map[string]*stageDef{}}
 	for i := range kinds {
 		b.kinds[kinds[i].Name] = &kinds[i]
 	}
 	b.schemas = Schemas(kinds)
-	doc := spec.Read(path, sets, b.schemas, &b.errs)
+	doc := spec.Read(path, text, sets, b.schemas, &b.errs)
 	if doc == nil {
 		return nil, b.errs.Err()
 	}

@@ -19,6 +19,9 @@ func (s *Selection) checkPruned() error {
 	if s.pruned == nil || s.pruned.Type != table.Bool {
 		return nil
 	}
+	if err := s.checkCheapest(); err != nil {
+		return err
+	}
 	compare := relational.Comparer(s.rule.Objectives[0].keys())
 	for row := range int32(s.rows.Len()) {
 		best := s.best[s.groups.Of[row]]
@@ -31,11 +34,42 @@ func (s *Selection) checkPruned() error {
 			return err
 		case hopeless:
 		case clause != nil:
-			return option.Errorf("where", "`search: replicas` did not know of %s, which rules out %s, and it left out the larger fleets that might meet that; %s, or leave out `search`",
-				clause, s.name(row), s.placeFor(clause))
+			return option.Errorf("where", "`search: %s` did not know of %s, which rules out %s, and it left out the larger fleets that might meet that; %s, or leave out `search`",
+				s.search(), clause, s.name(row), s.placeFor(clause))
 		case s.whyUnreliable(row) != "":
-			return option.Errorf("max_failure_rate", "`search: replicas` did not know of this limit, which rules out %s, and it left out the larger fleets; give the simulate stage the same max_failure_rate", s.name(row))
+			return option.Errorf("max_failure_rate", "`search: %s` did not know of this limit, which rules out %s, and it left out the larger fleets; give the simulate stage the same max_failure_rate", s.search(), s.name(row))
 		}
+	}
+	return nil
+}
+
+// search names the one that pruned the rows.
+func (s *Selection) search() string {
+	if s.rows.Column(results.CandidatesColumn) != nil {
+		return "cheapest"
+	}
+	return "replicas"
+}
+
+// variesOnOneGPU reports whether a column may differ among the configs of which `search: cheapest` keeps one.
+func variesOnOneGPU(column string) bool {
+	return fleet.IsColumn(column) && !slices.Contains([]string{"model", "gpu", "decode_gpu", fleet.ModelIDColumn, fleet.PriceSourceColumn}, column)
+}
+
+// checkCheapest refuses a rule that asks another question than the one which `search: cheapest` answered.
+func (s *Selection) checkCheapest() error {
+	if s.search() != "cheapest" {
+		return nil
+	}
+	const kept = "`search: cheapest` kept only the cheapest config of each model, GPU type and set of labels"
+	if i := slices.IndexFunc(s.rule.Per, variesOnOneGPU); i >= 0 {
+		return option.Errorf("per", "%s, and not of each %s; give each value a label, or use `search: replicas`", kept, s.rule.Per[i])
+	}
+	goal := s.rule.Objectives[0]
+	if goal.Maximize || s.rule.Pareto || slices.ContainsFunc(s.varying(goal.Reads), func(name string) bool {
+		return !slices.Contains([]string{fleet.CostColumn, fleet.GPUsColumn, fleet.PowerColumn}, name)
+	}) {
+		return option.Errorf("input", "%s, so it can only be ranked by the lowest cost_per_hour, gpus or power_w; use `search: replicas` or none", kept)
 	}
 	return nil
 }
@@ -56,7 +90,8 @@ func (s *Selection) unmetClause(row int32) (unmet *expr.Program, hopeless bool, 
 		}
 		varying := s.varying(clause.Columns())
 		limits := metrics.Limits(metrics.Bind(clause.String(), s.rule.Params), one.Record(0))
-		capsSize := len(limits) == 1 && limits[0].Upper && len(varying) == 1 && limits[0].Figure == varying[0] && isSize(varying[0])
+		capsSize := len(limits) == 1 && limits[0].Upper && len(varying) == 1 && limits[0].Figure == varying[0] && isSize(varying[0]) &&
+			(s.search() == "replicas" || varying[0] == fleet.CostColumn || varying[0] == fleet.GPUsColumn)
 		if len(varying) == 0 || capsSize {
 			return clause, true, nil
 		}
@@ -70,6 +105,9 @@ func (s *Selection) varying(columns []string) []string {
 	names := s.rows.Names()
 	config := names[:max(0, slices.Index(names, results.SourceColumn))]
 	return slices.DeleteFunc(slices.Clone(columns), func(name string) bool {
+		if s.search() == "cheapest" {
+			return slices.Contains(config, name) && !variesOnOneGPU(name)
+		}
 		return name == results.ErrorBasisColumn || slices.Contains(config, name) && !isSize(name)
 	})
 }
@@ -84,7 +122,7 @@ func (s *Selection) placeFor(clause *expr.Program) string {
 	switch {
 	case slices.Contains(varying, results.ConfidenceColumn):
 		return "set slo.confidence in the simulate stage instead"
-	case !slices.ContainsFunc(varying, func(name string) bool { return !isSize(name) }):
+	case !slices.ContainsFunc(varying, func(name string) bool { return !isSize(name) && !fleet.IsColumn(name) }):
 		return "put it in the `where` of the configs stage"
 	}
 	return "put it in the slo.summary of the simulate stage"

@@ -19,22 +19,17 @@ import (
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/format"
 	"github.com/studyrunner/studyrunner/internal/live/telemetry"
-	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 const (
-	model = "llama-3.1-8b"
 	// A trace with fewer requests than this cannot size a fleet, so it only lends its lengths.
 	fewestRequests = 100
 	// Of a trace with more requests than this, the study takes the busiest stretch.
 	mostRequests = 100_000
 	// Where arrivals are generated, there are this many, at this rate per second.
 	drawnRequests, drawnRate = 5000, 20
-	// tokensPerReplica is fewer tokens a second than any GPU of the study serves. It sizes the grid.
-	tokensPerReplica             = 500
-	fewestReplicas, mostReplicas = 64, 4096
 )
 
 //go:embed study.yaml.tmpl
@@ -51,9 +46,9 @@ type Trace struct {
 
 // study holds what the template needs. Path and LoadOptions are YAML already.
 type study struct {
-	Name, Model, Path string
-	LoadOptions       []string
-	MaxTokens         int
+	asked
+	Name, Path  string
+	LoadOptions []string
 	// Dropped counts the requests that the model cannot serve, as in "3 requests", or is empty.
 	Dropped string
 	// Drawn says why arrivals are generated, or is empty if they are the trace's.
@@ -61,7 +56,6 @@ type study struct {
 	Requests  int
 	Window    *window
 	Rate      string
-	Replicas  int
 	Estimated bool
 	// CycleS is the stretch on which it tries an autoscaler: a day or a week, or 0 if the trace is too short to have a daily shape.
 	CycleS int
@@ -72,15 +66,20 @@ type study struct {
 
 type window struct{ From, To string }
 
-// Study returns the text of a study of the trace or, if that is nil, of generated traffic.
-func Study(ctx context.Context, trace *Trace) ([]byte, error) {
-	served, err := catalog.FindModel(model)
+// Study is the text of a spec, and what it asks in words.
+type Study struct {
+	Text     []byte
+	Question string
+	// Warning says which requests it leaves out, or is empty.
+	Warning string
+}
+
+// Write returns a study of the trace or, if that is nil, of generated traffic.
+func Write(ctx context.Context, trace *Trace, q Question) (*Study, error) {
+	s := study{Name: "first-study", Requests: drawnRequests, Rate: decimal(drawnRate)}
+	err := s.ask(q)
 	if err != nil {
 		return nil, err
-	}
-	s := study{
-		Name: "first-study", Model: model, MaxTokens: served.MaxTokens,
-		Requests: drawnRequests, Rate: decimal(drawnRate), Replicas: fewestReplicas,
 	}
 	if trace != nil && trace.Metrics != nil {
 		err = s.describeMetrics(ctx, trace)
@@ -90,9 +89,10 @@ func Study(ctx context.Context, trace *Trace) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", trace.Path, err)
 	}
+	s.setRate(q.Rate)
 	var text strings.Builder
 	err = template.Must(template.New("study").Parse(layout)).Execute(&text, s)
-	return []byte(text.String()), err
+	return &Study{[]byte(text.String()), s.inWords(q, trace), s.warning(q)}, err
 }
 
 func (s *study) describe(trace *Trace) error {
@@ -103,13 +103,10 @@ func (s *study) describe(trace *Trace) error {
 	s.Path, s.LoadOptions, s.Estimated = quote(filepath.ToSlash(trace.Path)), loadOptions(trace.Options), trace.Options.CharsPerToken > 0
 
 	inputs, outputs := trace.Table.Column(workload.InputTokens), trace.Table.Column(workload.OutputTokens)
-	keep, tokens := make([]bool, trace.Table.Len()), 0.0
+	keep := make([]bool, trace.Table.Len())
 	for row := range keep {
 		in, out := inputs.Number(row), outputs.Number(row)
 		keep[row] = in > 0 && out > 0 && in+out <= float64(s.MaxTokens)
-		if keep[row] {
-			tokens += in + out
-		}
 	}
 	usable := table.Count(keep, true)
 	if usable == 0 {
@@ -126,11 +123,10 @@ func (s *study) describe(trace *Trace) error {
 	case usable < fewestRequests:
 		s.Drawn = "the trace is too short to size a fleet"
 	default:
-		rate = readable.Round(s.narrow(timed), 3)
+		rate = readable.Round(s.narrow(timed), 5)
 		s.CycleS = cycle(timed)
 	}
 	s.Rate = decimal(rate)
-	s.Replicas = int(min(mostReplicas, max(fewestReplicas, rate*tokens/float64(usable)/tokensPerReplica)))
 	return nil
 }
 

@@ -22,13 +22,13 @@ func TestALongTraceIsCutToItsBusiestStretch(t *testing.T) {
 	}
 	length := table.IntValue(100)
 	trace := table.New(table.NewFloats("arrival_s", times), table.Repeat("input_tokens", length, len(times)), table.Repeat("output_tokens", length, len(times)))
-	text, err := Study(t.Context(), &Trace{Path: "t.csv", Table: trace})
+	study, err := Write(t.Context(), &Trace{Path: "t.csv", Table: trace}, DefaultQuestion())
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []string{"rate: 128 ", "from_s: 50000\n", "to_s: 50782\n", "input: busiest\n", "busiest_s: 604800\n"} {
-		if !strings.Contains(string(text), want) {
-			t.Errorf("no %q in\n%s", want, text)
+		if !strings.Contains(string(study.Text), want) {
+			t.Errorf("no %q in\n%s", want, study.Text)
 		}
 	}
 }
@@ -37,12 +37,12 @@ func TestAFileNameThatLooksLikeANumberStaysText(t *testing.T) {
 	length := table.IntValue(100)
 	trace := table.New(table.NewFloats("arrival_s", []float64{0}), table.Repeat("input_tokens", length, 1), table.Repeat("output_tokens", length, 1))
 	for _, name := range []string{"20240101", "007", "1e3", "true", "null", "chat"} {
-		text, err := Study(t.Context(), &Trace{Path: name + ".csv", Table: trace})
+		study, err := Write(t.Context(), &Trace{Path: name + ".csv", Table: trace}, DefaultQuestion())
 		if err != nil {
 			t.Fatal(err)
 		}
 		var spec map[string]any
-		if err := yaml.Unmarshal(text, &spec); err != nil || spec["name"] != name {
+		if err := yaml.Unmarshal(study.Text, &spec); err != nil || spec["name"] != name {
 			t.Errorf("%s.csv gives the name %#v, %v", name, spec["name"], err)
 		}
 	}

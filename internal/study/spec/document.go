@@ -39,16 +39,17 @@ type reader struct {
 	schemas  *Schemas
 	errs     *Errors
 	doc      *Document
+	text     []byte // stands in for the first file
 	params   map[string]*Node
 	stagePos map[string]Pos
 	finished map[string]bool // by absolute path; false while the file's includes are being read
 }
 
-// Read reads the spec at path. Each of sets is name=value, and overrides a declared parameter.
+// Read reads the spec at path, or text in its place if that is not nil. Each of sets is name=value, and overrides a declared parameter.
 // It returns nil if the mistakes, which go to errs, leave nothing worth checking further.
-func Read(path string, sets []string, schemas *Schemas, errs *Errors) *Document {
+func Read(path string, text []byte, sets []string, schemas *Schemas, errs *Errors) *Document {
 	r := reader{
-		schemas: schemas, errs: errs, doc: &Document{},
+		schemas: schemas, errs: errs, doc: &Document{}, text: text,
 		params: map[string]*Node{}, stagePos: map[string]Pos{}, finished: map[string]bool{},
 	}
 	root := r.readFile(path, Pos{File: path}, "frame.json")
@@ -81,7 +82,11 @@ func (r *reader) readFile(path string, from Pos, schema string) *Node {
 		r.errs.Addf(from, "a study is over the limit of %d files", maxFiles)
 		return nil
 	}
-	data, err := readLimited(path)
+	data := r.text
+	var err error
+	if data == nil || len(r.doc.Files) > 0 {
+		data, err = readLimited(path)
+	}
 	if err != nil {
 		r.errs.Addf(from, "cannot read %s: %v", path, err)
 		return nil
