@@ -33,18 +33,20 @@ stages:
   fleets:
     kind: configs
     grid:
-      model: llama-3.1-8b
-      gpu: [l40s, a100, h100]
-      tp: [1, 2]
-      replicas: {from: 1, to: 16}
+      model: gpt-oss-120b
+      gpu: [a100, h100, h200]
+      tp: auto        # the values worth trying
+      replicas: auto
+      router: auto
     gpus:             # put your own prices here
-      l40s: {price_per_hour: 1.00}
       a100: {price_per_hour: 1.80}
       h100: {price_per_hour: 3.00}
+      h200: {price_per_hour: 4.00}
   runs:
     kind: simulate
     input: parts
     configs: fleets
+    search: cheapest
     slo:
       request: ttft_ms <= 500 && tpot_ms <= 30
       attainment: 0.95
