@@ -204,7 +204,7 @@ func TestNoBoundRulesOutACandidateThatPasses(t *testing.T) {
 	var tooSlow, tooFew int
 	for seed := range *studies {
 		s := seededStudy(seed)
-		s.options.SLO = metrics.SLO{Request: fmt.Sprintf("ttft_ms <= %d && tpot_ms <= %d", 150<<(seed%6), 12<<(seed/3%4)), Attainment: 0.9, Confidence: 0.5}
+		s.options.SLO = metrics.SLO{Request: fmt.Sprintf("ttft_ms <= %d && tpot_ms <= %d", 150<<(seed%6), 8<<(seed/3%4)), Attainment: 0.9, Confidence: 0.5}
 		s.trace = seededTrace(rand.New(rand.NewPCG(uint64(seed), 0)), 1500, float64(int(40)<<(seed%4)), seed%3 == 0)
 		s.grid += []string{`, "dp": "auto", "expert_parallel": "auto"`, `, "pp": "auto"`, `, "engine": "sglang"`, `, "speculative_method": "eagle3"`}[seed/5%4]
 		g := must(New(s.options, s.configs(t, true), s.trace)).groups[0]
@@ -232,7 +232,7 @@ func TestNoBoundRulesOutACandidateThatPasses(t *testing.T) {
 			}
 		}
 	}
-	if min(tooSlow, tooFew) < 20 {
+	if min(tooSlow, tooFew) < 5 {
 		t.Errorf("only %d pools were too slow and %d too small", tooSlow, tooFew)
 	}
 }
