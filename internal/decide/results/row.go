@@ -212,7 +212,6 @@ type Limit string
 
 // The limits that are no latency.
 const (
-	CacheLimit      Limit = "cache"
-	ThroughputLimit Limit = "throughput"
-	FailuresLimit   Limit = "failures"
+	CacheLimit    Limit = "cache"
+	FailuresLimit Limit = "failures"
 )

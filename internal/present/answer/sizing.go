@@ -146,7 +146,7 @@ func figures(row results.Row) string {
 
 func limitInWords(limit results.Limit) string {
 	return cmp.Or(map[results.Limit]string{
-		results.CacheLimit: "the KV cache", results.ThroughputLimit: "throughput", results.FailuresLimit: "the requests that are refused or time out",
+		results.CacheLimit: "the KV cache", results.FailuresLimit: "the requests that are refused or time out",
 	}[limit], strings.ToUpper(string(limit)))
 }
 

@@ -81,30 +81,33 @@ func (e Evaluator) scenarioAt(ctx context.Context, c *Case, confidence float64) 
 	return c.exposure.at(confidence), nil
 }
 
+// TTFTFactor is how many times as long as predicted a candidate takes over a prompt, in the scenario of some confidence.
+func (e Evaluator) TTFTFactor(c *fleet.Candidate, confidence float64) float64 {
+	if confidence == results.PlainConfidence {
+		return 1
+	}
+	main, _, _ := e.errorsOf(c)
+	return exposure{ttft: main.Prefill}.at(confidence).ttft
+}
+
 // shortRun simulates the whole of a case in the evaluator's scenario, and judges it by the limits that do not grow with a trace.
-func (e Evaluator) shortRun(ctx context.Context, c *Case) (*Evaluation, results.Row, Score, error) {
+func (e Evaluator) shortRun(ctx context.Context, c *Case) (*Evaluation, results.Row, Verdict, error) {
 	e.StopEarly, e.Judge = false, e.Judge.Repeated()
 	row := e.blank()
 	v, err := e.Run(ctx, c.Candidate, c.Trace, c.Buffers, sim.Observer{})
 	if err != nil || v.Unfit != "" {
-		return v, row, Score{Margin: math.Inf(-1)}, err
+		return v, row, Verdict{Unfit: true}, err
 	}
 	row.Config = c.Config
 	if e.Judge.ReadsFigures() {
 		row.Figures = v.Outcomes.Figures()
 	}
 	verdict, err := e.judge(&row, c.Candidate, v)
-	pace := v.pace()
-	score := Score{verdict.Margin, pace.MeanLatencyS}
-	if !verdict.Passes || e.sustains(c.Trace) && !pace.Short() && pace.FallsBehind() != "" {
-		const nearMiss = -0.001
-		score.Margin = min(score.Margin, nearMiss)
-	}
-	return v, row, score, err
+	return v, row, verdict, err
 }
 
-// Screen scores a candidate on an excerpt, in the scenario of some confidence.
-func (e Evaluator) Screen(ctx context.Context, c *Case, confidence float64) (score Score, err error) {
+// Screen scores a candidate on an excerpt, in the scenario of some confidence. It adds credit to the margin, for an excerpt that is harder than its trace.
+func (e Evaluator) Screen(ctx context.Context, c *Case, confidence, credit float64) (score Score, err error) {
 	e.scenario, err = e.scenarioAt(ctx, c, confidence)
 	if err != nil {
 		return score, err
@@ -112,7 +115,19 @@ func (e Evaluator) Screen(ctx context.Context, c *Case, confidence float64) (sco
 	if e.scenario != nil {
 		e.scenario.rate = 1 // An excerpt is the busiest stretch already.
 	}
-	_, _, score, err = e.shortRun(ctx, c)
+	v, _, verdict, err := e.shortRun(ctx, c)
+	if verdict.Unfit {
+		return Score{Margin: math.Inf(-1)}, err
+	}
+	const nearMiss = -0.001
+	if !verdict.Passes { // It may have missed something that has no margin.
+		verdict.Margin = min(verdict.Margin, nearMiss)
+	}
+	pace := v.pace()
+	score = Score{verdict.Margin + credit, pace.MeanLatencyS}
+	if e.sustains(c.Trace) && !pace.Short() && pace.FallsBehind() != "" {
+		score.Margin = min(score.Margin, nearMiss)
+	}
 	return score, err
 }
 
@@ -129,11 +144,11 @@ func (e Evaluator) BindingLimit(ctx context.Context, c *Case) (results.Limit, er
 	}
 	e.scenario, s.rate = s, 1
 	for rise := 0.1; s.rate < mostLoad; rise *= 1.5 {
-		v, row, score, err := e.shortRun(ctx, c)
-		if err != nil || v.Unfit != "" {
+		v, row, verdict, err := e.shortRun(ctx, c)
+		if err != nil || verdict.Unfit {
 			return "", err
 		}
-		if row.Meets() && (score.Margin >= 0 || s.rate == 1) {
+		if verdict.Passes {
 			s.rate *= 1 + rise
 			continue
 		}
@@ -141,13 +156,10 @@ func (e Evaluator) BindingLimit(ctx context.Context, c *Case) (results.Limit, er
 		if err != nil {
 			return "", err
 		}
-		if row.Meets() {
-			limit = results.ThroughputLimit
-		}
 		s.main.cache, s.decode.cache = largerCache*s.main.cache, largerCache*s.decode.cache
 		_, _, roomier, err := e.shortRun(ctx, c)
-		if roomier.Margin >= 0 {
-			return results.CacheLimit, err
+		if roomier.Passes {
+			limit = results.CacheLimit
 		}
 		return limit, err
 	}

@@ -2,6 +2,7 @@ package sizing
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
@@ -22,9 +23,10 @@ type demand struct {
 	lengths []int64
 	empty   int
 	// typical has the totals of the whole trace, with each shared prefix computed once.
-	typical                    work
-	meanContext, spanS, tpotS  float64
-	input, unshared, generated []int64
+	typical                   work
+	meanContext, spanS, tpotS float64
+	// unshared counts each prompt's tokens that no other has, and unseen those that no earlier one has.
+	input, unshared, unseen, generated []int64
 
 	// The rest is nil or zero where the SLO gives no deadlines.
 	deadlines *metrics.Deadlines
@@ -71,6 +73,7 @@ func newDemand(trace *predict.Trace, deadlines *metrics.Deadlines) *demand {
 		// The last token's step is counted with neither the prompt nor the decodes.
 		decoded, fresh := max(output-1, 0), float64(max(input-repeated, 0))
 		d.input, d.unshared, d.generated = append(d.input, input), append(d.unshared, max(input-shared, 0)), append(d.generated, decoded)
+		d.unseen = append(d.unseen, int64(fresh))
 		contexts[i] = float64(decoded * input)
 		d.typical.prompt += fresh
 		d.typical.pairs += float64(fresh * (float64(input) - fresh/2))
@@ -114,7 +117,7 @@ func (d *demand) rejected(maxModelLen int) float64 {
 	return float64(d.empty+len(d.lengths)-fitting) / float64(d.requests)
 }
 
-// capacity is what is known of a pool without simulating it. Scenarios only slow a fleet, so its bounds hold at any confidence.
+// capacity is what is known of a pool without simulating it. Its bounds take decode steps as predicted, which a scenario only slows.
 type capacity struct {
 	// tooSlow says that it misses the SLO with no load at all, and fewest is a lower bound on its replicas.
 	tooSlow bool
@@ -123,10 +126,16 @@ type capacity struct {
 	need float64
 	// aloneS is the time of a typical request on an idle replica.
 	aloneS float64
+	// lateAlone estimates the share of the requests that miss on an idle replica, and lateInExcerpt that of the excerpt's.
+	lateAlone, lateInExcerpt float64
 }
 
 // role is the steps that a pool runs.
-type role struct{ prefills, decodes bool }
+type role struct {
+	prefills, decodes bool
+	// ttftFactor is that of the scenario.
+	ttftFactor float64
+}
 
 // The batches at which the time of a token has stopped falling, on each rank.
 const largestPrompt, largestBatch = 1 << 18, 1 << 16
@@ -167,40 +176,55 @@ func (d *demand) capacity(c *sim.Config, pool *sim.Pool, layout fleet.Layout, r 
 		return result
 	}
 	result.fewest = int(min(math.Ceil(boundShare*fewest), sim.MaxReplicas+1))
-	result.tooSlow = d.unloadedMisses(pool, r, mostYield, float64(spread)) > d.deadlines.Misses
+	// Beside short requests on other ranks or stages, a step reads only its part of a long context.
+	atBest := idle{prompts: d.unshared, share: boundShare, yield: mostYield, contextShare: 1 / float64(spread)}
+	result.tooSlow = d.lateAlone(pool, r, atBest) > d.deadlines.Misses
 	return result
 }
 
-// unloadedMisses counts the requests that would be late alone on a replica, with every shared prefix cached.
-func (d *demand) unloadedMisses(pool *sim.Pool, r role, yield, spread float64) (misses int) {
-	// A prompt is timed as the next shorter one of 16 lengths in each octave.
-	const keptBits = 5
-	prefillMs := map[int64]float64{0: 0}
+// idle is how requests are taken to run on a replica with no others.
+type idle struct {
+	// prompts has the tokens that each must compute.
+	prompts []int64
+	// share multiplies every time, and contextShare that of reading the context.
+	share, yield, contextShare float64
+}
+
+// usuallyLate estimates the share of the requests that would be late alone, with an unlimited prefix cache.
+func (d *demand) usuallyLate(c *sim.Config, pool *sim.Pool, r role) float64 {
+	if d.deadlines == nil {
+		return 0
+	}
+	usual := idle{prompts: d.input, share: 1, yield: max(1, c.Speculation.Yield), contextShare: 1}
+	if c.PrefixCache {
+		usual.prompts = d.unseen
+	}
+	return float64(d.lateAlone(pool, r, usual)) / float64(d.requests)
+}
+
+func (d *demand) lateAlone(pool *sim.Pool, r role, how idle) (late int) {
+	// A prompt is timed as the next shorter one of 32 lengths in each octave.
+	const keptBits = 6
+	var prefillMs [32][1 << keptBits]float64
 	step := pool.Timing.Decode(1)
-	for i, tokens := range d.unshared {
+	for i, tokens := range how.prompts {
 		var first, between float64
-		if r.prefills {
-			shift := 0
-			for tokens>>shift >= 1<<keptBits {
-				shift++
-			}
-			tokens = tokens >> shift << shift
-			ms, known := prefillMs[tokens]
-			if !known {
+		if r.prefills && tokens > 0 {
+			shift := max(0, bits.Len64(uint64(tokens))-keptBits)
+			ms := &prefillMs[shift][tokens>>shift]
+			if *ms == 0 {
 				b := timing.Batch{KeyLimit: pool.KeyLimit}
-				b.AddPrefill(tokens, 0)
-				ms = 1000 * boundShare * pool.Timing.Prefill(b).Seconds()
-				prefillMs[tokens] = ms
+				b.AddPrefill(tokens>>shift<<shift, 0)
+				*ms = 1000 * how.share * pool.Timing.Prefill(b).Seconds()
 			}
-			first = ms
+			first = *ms
 		}
 		if r.decodes && d.generated[i] > 0 {
-			// Beside short requests on other ranks or stages, a step reads only its part of a long context.
-			between = 1000 * boundShare * (step.Base.Seconds() + step.PerToken.Seconds()*float64(d.input[i])/spread) / yield
+			between = 1000 * how.share * (step.Base.Seconds() + float64(step.PerToken.Seconds()*float64(d.input[i])*how.contextShare)) / how.yield
 		}
-		if first >= d.deadlines.TTFT[i] || between >= d.deadlines.TPOT[i] || first+float64(between*float64(d.generated[i])) >= d.deadlines.E2E[i] {
-			misses++
+		if first*r.ttftFactor >= d.deadlines.TTFT[i] || between >= d.deadlines.TPOT[i] || first+float64(between*float64(d.generated[i])) >= d.deadlines.E2E[i] {
+			late++
 		}
 	}
-	return misses
+	return late
 }

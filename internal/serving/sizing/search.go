@@ -25,8 +25,8 @@ const (
 // searcher finds the cheapest candidate of a group that passes.
 type searcher struct {
 	trials
-	// all has every shape, and listed those that the heuristics try.
-	all, listed []*shape
+	// listed has the shapes that the heuristics try.
+	listed []*shape
 	// best is the cheapest so far, if found, and limit the cost that another must be below.
 	best  candidate
 	found bool
@@ -37,7 +37,7 @@ func (s *searcher) take(c candidate) { s.best, s.found, s.limit = canonical(c), 
 
 // run looks for a candidate that costs less than ceiling. proven says that all the cheaper ones were ruled out.
 func (s *searcher) run(ceiling float64) (proven bool) {
-	s.all, s.limit = s.shapes(), ceiling
+	s.limit = ceiling
 	s.explore()
 	guess, guessed := s.best, s.found
 	for {
@@ -62,7 +62,7 @@ func (s *searcher) explore() {
 	bySpace := make([][]*shape, len(s.spaces))
 	for _, shape := range s.all {
 		switch {
-		case shape.excluded():
+		case shape.excluded() || shape.likelyLate(s.options.SLO.Attainment):
 		case shape.Pools() == 2 && len(shape.Layouts) > fewPairs:
 			bySpace[shape.first.Space] = append(bySpace[shape.first.Space], shape)
 		default:

@@ -43,6 +43,11 @@ func (s *shape) excluded() bool {
 	return s.unfit
 }
 
+// likelyLate reports whether it is estimated to miss an attainment with no load at all.
+func (s *shape) likelyLate(attainment float64) bool {
+	return max(s.pools[0].lateAlone, s.pools[1].lateAlone) > 1-attainment
+}
+
 // lowest is the position of a pool's smallest size that the bounds allow.
 func (s *shape) lowest(pool int) int { return s.Sizes[pool].Position(s.pools[pool].fewest) }
 
@@ -103,7 +108,7 @@ func (s *shape) beside(c candidate, position int, limit float64) (filled candida
 }
 
 // shapes lists those of a group, from the lowest estimate up.
-func (g *group) shapes() []*shape {
+func (g *group) shapes(confidence float64) []*shape {
 	var all []*shape
 	for index, space := range g.spaces {
 		known := [2]map[fleet.Layout]capacity{{}, {}}
@@ -113,7 +118,7 @@ func (g *group) shapes() []*shape {
 			for pool := range space.Pools() {
 				c, found := known[pool][layouts[pool]]
 				if !found {
-					c, found = g.capacity(s, pool)
+					c, found = g.capacity(s, pool, confidence)
 				}
 				if found {
 					known[pool][layouts[pool]] = c
@@ -132,7 +137,7 @@ func (g *group) shapes() []*shape {
 // usualReserve is how many times the replicas that its mean load keeps busy a fleet tends to need.
 const usualReserve = 2
 
-func (g *group) capacity(s *shape, pool int) (c capacity, starts bool) {
+func (g *group) capacity(s *shape, pool int, confidence float64) (c capacity, starts bool) {
 	lean := s.first.Point
 	lean.Tuning = s.Leanest()
 	config, _ := s.Candidate(lean)
@@ -148,6 +153,10 @@ func (g *group) capacity(s *shape, pool int) (c capacity, starts bool) {
 		sequences = largestBatch
 	}
 	pools := [...]*sim.Pool{&cluster.Main, &cluster.Decode}
-	r := role{prefills: pool == fleet.MainPool, decodes: pool == s.Pools()-1}
-	return g.demand.capacity(&cluster.Config, pools[pool], lean.Layouts[pool], r, tokens, sequences), true
+	r := role{prefills: pool == fleet.MainPool, decodes: pool == s.Pools()-1, ttftFactor: g.evaluator.TTFTFactor(config, confidence)}
+	c = g.demand.capacity(&cluster.Config, pools[pool], lean.Layouts[pool], r, tokens, sequences)
+	if !c.tooSlow {
+		c.lateAlone, c.lateInExcerpt = g.demand.usuallyLate(&cluster.Config, pools[pool], r), g.excerptDemand.usuallyLate(&cluster.Config, pools[pool], r)
+	}
+	return c, true
 }

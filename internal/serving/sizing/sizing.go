@@ -51,9 +51,9 @@ type group struct {
 
 // traffic is the requests that one model is offered.
 type traffic struct {
-	trace, excerpt *predict.Trace
-	demand         *demand
-	prepare        func() error
+	trace, excerpt        *predict.Trace
+	demand, excerptDemand *demand
+	prepare               func() error
 }
 
 // Rounds is how many there are.
@@ -133,14 +133,21 @@ func (g *group) newTraffic(trace *predict.Trace) *traffic {
 		if err != nil {
 			return err
 		}
-		deadlines, err := g.evaluator.Judge.Deadlines(trace.Table)
-		if g.options.Timing == predict.TableTiming { // Measured times need not grow with the batch.
-			deadlines = nil
+		t.demand, err = g.demandOf(trace)
+		if err == nil {
+			t.excerptDemand, err = g.demandOf(t.excerpt)
 		}
-		t.demand = newDemand(trace, deadlines)
 		return err
 	})
 	return t
+}
+
+func (g *group) demandOf(trace *predict.Trace) (*demand, error) {
+	if g.options.Timing == predict.TableTiming { // Measured times need not grow with the batch.
+		return newDemand(trace, nil), nil
+	}
+	deadlines, err := g.evaluator.Judge.Deadlines(trace.Table)
+	return newDemand(trace, deadlines), err
 }
 
 // Units is the number of units in a round.
@@ -199,7 +206,7 @@ func (s *Search) Run(ctx context.Context, round, unit int) ([]byte, error) {
 	}
 	confidence, ceiling := s.goal(round, g)
 	r := &searcher{trials: trials{
-		group: g, ctx: ctx, confidence: confidence,
+		group: g, ctx: ctx, confidence: confidence, all: g.shapes(confidence),
 		scores: map[candidate]predict.Score{}, verdicts: map[candidate]predict.Verdict{}, rows: map[candidate]results.Row{},
 	}}
 	o := outcome{Proven: r.run(ceiling)}

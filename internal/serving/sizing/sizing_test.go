@@ -212,7 +212,7 @@ func TestNoBoundRulesOutACandidateThatPasses(t *testing.T) {
 			t.Fatal(err)
 		}
 		judge := &trials{group: g, ctx: t.Context(), confidence: 0.5, verdicts: map[candidate]predict.Verdict{}}
-		for _, shape := range g.shapes() {
+		for _, shape := range g.shapes(0.5) {
 			for pool := range shape.Pools() {
 				c := shape.scaled(50)
 				switch bound := shape.pools[pool]; {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
@@ -15,6 +16,7 @@ type trials struct {
 	ctx        context.Context //nolint:containedctx // it lasts for one call of a search, as the error does
 	err        error
 	confidence float64
+	all        []*shape
 	buffers    predict.Buffers
 
 	scores   map[candidate]predict.Score
@@ -55,13 +57,31 @@ func (t *trials) score(c candidate) predict.Score {
 	}
 	score.Margin = math.Inf(-1)
 	if one, eligible := t.newCase(c, t.excerpt); eligible && t.err == nil {
-		score, t.err = t.evaluator.Screen(t.ctx, one, t.confidence)
+		score, t.err = t.evaluator.Screen(t.ctx, one, t.confidence, t.credit(t.shapeOf(c)))
 	}
 	t.scores[c] = score
 	if !math.IsInf(score.Margin, -1) && t.spaces[c.Space].HasSizes(c.Point) && (t.nearest == nil || byScore(score, t.scores[*t.nearest]) < 0) {
 		t.nearest = &c
 	}
 	return score
+}
+
+func (t *trials) shapeOf(c candidate) *shape {
+	return t.all[slices.IndexFunc(t.all, func(shape *shape) bool { return shape.first.Space == c.Space && shape.first.Layouts == c.Layouts })]
+}
+
+// credit is the margin that a shape loses on the excerpt, beyond the whole trace, to requests that are late whatever the load.
+func (t *trials) credit(s *shape) float64 {
+	if t.options.SLO.Summary != "" {
+		return 0
+	}
+	harder := max(s.pools[0].lateInExcerpt, s.pools[1].lateInExcerpt) - max(s.pools[0].lateAlone, s.pools[1].lateAlone)
+	return harder / t.allowance()
+}
+
+// allowance is the share of the excerpt's requests that a margin of 1 stands for.
+func (t *trials) allowance() float64 {
+	return max(1-t.options.SLO.Attainment, 1/float64(t.excerpt.Len()))
 }
 
 // byScore puts the better first.
@@ -74,7 +94,7 @@ func byScore(a, b predict.Score) int {
 func (t *trials) hopeless(c candidate) bool {
 	floor := -1.0
 	if slo := t.options.SLO; slo.Request != "" {
-		floor = -slo.Attainment / 2 / max(1-slo.Attainment, 1/float64(t.excerpt.Len()))
+		floor = -slo.Attainment / 2 / t.allowance()
 	}
 	return t.score(c).Margin < floor
 }

@@ -27,10 +27,6 @@ func (s *searcher) verify() (proven bool) {
 	}
 }
 
-func (s *searcher) shapeOf(c candidate) *shape {
-	return s.all[slices.IndexFunc(s.all, func(shape *shape) bool { return shape.first.Space == c.Space && shape.first.Layouts == c.Layouts })]
-}
-
 // undecided lists, from the cheapest up, the candidates below the limit that no bound rules out, unless they are more than the budget allows.
 func (s *searcher) undecided(onlyLargest bool) (rest []candidate, fits bool) {
 	const mostListed = 1_000_000
