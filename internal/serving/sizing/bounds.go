@@ -42,12 +42,7 @@ type work struct{ prompt, pairs, decoded, context float64 }
 func newDemand(trace *predict.Trace, deadlines *metrics.Deadlines) *demand {
 	n := trace.Len()
 	d := &demand{requests: n, deadlines: deadlines, spanS: trace.At(n - 1).Arrival.Seconds(), tpotS: math.Inf(1)}
-	uses, seen := map[int64]int32{}, map[int64]bool{}
-	for i := range n {
-		for _, block := range trace.At(i).Blocks {
-			uses[block]++
-		}
-	}
+	shared, repeated := cacheable(trace)
 	contexts := make([]float64, n)
 	for i := range n {
 		r := trace.At(i)
@@ -57,22 +52,8 @@ func newDemand(trace *predict.Trace, deadlines *metrics.Deadlines) *demand {
 		} else {
 			d.lengths = append(d.lengths, input+output)
 		}
-		var shared, repeated int64
-		for _, block := range r.Blocks {
-			if uses[block] > 1 {
-				shared += int64(trace.BlockTokens)
-			}
-			if seen[block] {
-				repeated += int64(trace.BlockTokens)
-			}
-			seen[block] = true
-		}
-		if trace.CachedTokens != nil {
-			shared, repeated = int64(trace.CachedTokens[i]), int64(trace.CachedTokens[i])
-		}
-		// The last token's step is counted with neither the prompt nor the decodes.
-		decoded, fresh := max(output-1, 0), float64(max(input-repeated, 0))
-		d.input, d.unshared, d.generated = append(d.input, input), append(d.unshared, max(input-shared, 0)), append(d.generated, decoded)
+		decoded, fresh := max(output-1, 0), float64(max(input-repeated[i], 0))
+		d.input, d.unshared, d.generated = append(d.input, input), append(d.unshared, max(input-shared[i], 0)), append(d.generated, decoded)
 		d.unseen = append(d.unseen, int64(fresh))
 		contexts[i] = float64(decoded * input)
 		d.typical.prompt += fresh
@@ -100,6 +81,32 @@ func newDemand(trace *predict.Trace, deadlines *metrics.Deadlines) *demand {
 		d.withinS = [2]float64{math.Inf(1), math.Inf(1)}
 	}
 	return d
+}
+
+// cacheable counts, for each prompt, the leading tokens that another has too, and those that an earlier one has. Both are
+// rounded up, since it looks at only one block in every few hundred tokens.
+func cacheable(trace *predict.Trace) (shared, repeated []int64) {
+	const tokensAtOnce = 256
+	shared, repeated = make([]int64, trace.Len()), make([]int64, trace.Len())
+	stride := max(1, tokensAtOnce/max(trace.BlockTokens, 1))
+	firstUser := map[int64]int32{}
+	for i := range trace.Len() {
+		blocks := trace.Blocks(i)
+		if len(blocks) == 0 && trace.CachedTokens != nil {
+			repeated[i] = int64(trace.CachedTokens[i])
+		}
+		for k := 0; k < len(blocks); k += stride {
+			first, seen := firstUser[blocks[k]]
+			if !seen {
+				firstUser[blocks[k]] = int32(i)
+				continue
+			}
+			repeated[i] = int64((k + stride) * trace.BlockTokens)
+			shared[first] = max(shared[first], repeated[i])
+		}
+		shared[i] = repeated[i]
+	}
+	return shared, repeated
 }
 
 func sumOfSmallest[T int64 | float64](values []T, leftOut int) (sum float64) {

@@ -49,12 +49,29 @@ func (s *searcher) run(ceiling float64) (proven bool) {
 			s.limit = ceiling
 			s.descend()
 		}
+		if !s.found && math.IsInf(ceiling, 1) {
+			s.lastResort()
+		}
 		proven = s.verify()
 		if !s.found || s.strict || s.confirmed(s.best) {
 			return proven
 		}
 		s.strict = true
 	}
+}
+
+// lastResort starts again from the candidate that came closest, if that passes after all.
+func (s *searcher) lastResort() {
+	c, exists := s.closest()
+	if !exists || !s.passes(c) {
+		return
+	}
+	shape := s.shapeOf(c)
+	s.take(s.shrink(shape, c, s.passes))
+	if !slices.Contains(s.listed, shape) {
+		s.listed = append(s.listed, shape)
+	}
+	s.descend()
 }
 
 // explore finds the cheapest candidate that passes a short run, and lists the shapes worth more.
@@ -80,6 +97,7 @@ func (s *searcher) exploreShape(shape *shape) {
 	s.listed = append(s.listed, shape)
 	if s.found && s.best.Space == shape.first.Space {
 		shape.first.Tuning = s.best.Tuning
+		shape.first.Tuning[fleet.SequencesKnob] = 0
 	}
 	for {
 		tried := s.tryBelow(shape)
@@ -140,6 +158,9 @@ func (s *searcher) tune(shape *shape, best candidate, limit float64) []candidate
 			best.Tuning = tuning
 		}
 	}
+	if math.IsInf(s.score(best).Margin, -1) {
+		return []candidate{canonical(best)}
+	}
 	tried := []candidate{canonical(best)}
 	try := func(c candidate) (improved bool) {
 		if s.promising(best) {
@@ -181,8 +202,9 @@ func (s *searcher) tune(shape *shape, best candidate, limit float64) []candidate
 			try(c)
 		}
 	}
+	tried = slices.DeleteFunc(tried, func(c candidate) bool { return c == canonical(best) })
 	slices.SortStableFunc(tried, func(a, b candidate) int { return byScore(s.score(a), s.score(b)) })
-	return tried
+	return slices.Insert(tried, 0, canonical(best))
 }
 
 // shrink takes replicas from each pool of an accepted candidate for as long as it stays accepted.

@@ -56,7 +56,7 @@ func seededTrace(r *rand.Rand, n int, rate float64, prefixes bool) *table.Table 
 			topic, blocks := r.Int64N(40), make([]int64, (input+255)/256)
 			for k := range blocks {
 				blocks[k] = topic*100 + int64(k)
-				if k > len(blocks)*2/3 {
+				if k > len(blocks)*5/6 {
 					blocks[k] = int64(10_000+i)*100 + int64(k)
 				}
 			}
