@@ -110,16 +110,23 @@ func readSplitwiseRequests(ctx context.Context, f *tabular.File) ([]*run, error)
 // addSplitwiseSlowdowns sets the paper's baseline: a request alone on an A100 server, timed as
 // SplitwiseSim does.
 func (r *run) addSplitwiseSlowdowns() {
-	model, noModel := catalog.FindModel(r.model)
-	gpu, noGPU := catalog.FindGPU(catalog.GPUs(), "a100")
-	measured, noTable := timing.FindTable(catalog.Deployment{Model: model, GPU: gpu, TP: 8})
-	if cmp.Or(noModel, noGPU, noTable) != nil {
+	measured, err := a100Table(r.model)
+	if err != nil {
 		r.warn("there are no slowdowns for a SplitwiseSim run unless its path names the model llama2-70b or bloom-176b")
 		return
 	}
 	r.unloaded = func(q request) (ttftS, tpotS, e2eS float64) {
 		return timing.Alone(timing.Reference{Table: measured}, int64(q.input.value), int64(q.output.value), 0, 0)
 	}
+}
+
+func a100Table(name string) (timing.Table, error) {
+	model, noModel := catalog.FindModel(name)
+	gpu, noGPU := catalog.FindGPU(catalog.GPUs(), "a100")
+	if err := cmp.Or(noModel, noGPU); err != nil {
+		return timing.Table{}, err
+	}
+	return timing.FindTable(catalog.Deployment{Model: model, GPU: gpu, TP: 8})
 }
 
 // serverColumns says where each row of a log ran, from server names such as h100-80gb_3.
