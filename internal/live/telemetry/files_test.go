@@ -107,6 +107,10 @@ func TestRangeQueries(t *testing.T) {
 			series("vllm:prompt_tokens_total", podA, 0, 0, 3000, 9000), series("vllm:prompt_tokens_total", podB, 0, 0, 45000, 45000),
 		}, want: []string{"start_s=0,60", "duration_s=60,60", "rate=2,1", "input_tokens_mean=400,100", "output_tokens_mean=,", "replicas=2,2",
 			"time=2026-01-01T00:00:00Z,2026-01-01T00:01:00Z", "warning="}},
+		"a prefill and a decode pool": {series: []string{
+			series(success, podA, 0, 0, 60), series("vllm:generation_tokens_total", podA, 0, 0, 60),
+			series(success, podB, 0, 0, 60), series("vllm:generation_tokens_total", podB, 0, 0, 9000),
+		}, want: []string{`error=choose the decode replicas, such as {instance="b"}`}},
 		"a restart": {series: []string{series(success, podA, 0, 900, 960, 20, 80), series(success, podB, 0, 0, 60, 120, 180)},
 			want: []string{"requests=120,80,120", "warning="}},
 		"a gap": {series: []string{series(success, podA, 0, 0, 60, 120, -1, -1, 420, 480)},

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -61,6 +62,47 @@ func (t *tally) addBirths() {
 
 func countsRequests(m metric) bool {
 	return slices.ContainsFunc(engines(), func(e engine) bool { return e.name == m.engine && slices.Contains(e.requests, m.name) })
+}
+
+// checkOnePool refuses a model that has both prefill and decode replicas, since each request passes one of each.
+// A prefill replica shows itself by replies of one token.
+func (t *tally) checkOnePool() error {
+	const enoughRequests, nearlyOne = 20, 1.1
+	type server struct{ model, replica string }
+	totals := map[server]map[string]float64{}
+	var servers []server
+	for _, s := range t.ordered {
+		at := server{s.key.model, s.replica}
+		if totals[at] == nil {
+			totals[at], servers = map[string]float64{}, append(servers, at)
+		}
+		totals[at][s.key.name] += s.total
+	}
+	prefills, decodes := map[string]string{}, map[string]string{} // a replica of each model
+	for _, at := range servers {
+		var requests, tokens float64
+		for _, e := range engines() {
+			for _, name := range e.requests {
+				requests = max(requests, totals[at][name])
+			}
+			for _, source := range e.means[outputTokens] {
+				tokens = max(tokens, totals[at][source.sum])
+			}
+		}
+		switch {
+		case requests < enoughRequests || tokens == 0:
+			continue
+		case tokens < nearlyOne*requests:
+			prefills[at.model] = at.replica
+		default:
+			decodes[at.model] = at.replica
+		}
+		if prefills[at.model] != "" && decodes[at.model] != "" {
+			return fmt.Errorf("the server {%s} gives one token a request, as a prefill replica does, so each request would count twice: "+
+				"choose the decode replicas, such as {%s}, in selector", prefills[at.model], decodes[at.model])
+		}
+	}
+	return nil
 }
 
 // addTotals makes one interval of series that were each sampled once: all since their server started.

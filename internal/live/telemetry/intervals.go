@@ -58,6 +58,9 @@ func (t *tally) observation() (*Observation, error) {
 	default:
 		t.addBirths()
 	}
+	if err := t.checkOnePool(); err != nil {
+		return nil, err
+	}
 	t.cover()
 
 	r := rows{tally: t, whole: span{latest, earliest}}

@@ -51,6 +51,7 @@ type series struct {
 	known   []span
 	spacing millis  // the usual time between samples, or 0
 	peak    float64 // the highest increase per millisecond
+	total   float64 // of the increases in the range
 }
 
 type piece struct{ first, last sample }
@@ -249,6 +250,7 @@ func (t *tally) count(s *series, increase float64, over span) {
 		s.counter.increases = t.newAmounts(s.key.metric)
 	}
 	s.counter.increases.spread(increase, wanted)
+	s.total += increase
 	if last := len(s.known) - 1; last >= 0 && s.known[last].to == wanted.from {
 		s.known[last].to = wanted.to
 	} else {
