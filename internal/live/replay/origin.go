@@ -22,7 +22,8 @@ type Origin struct {
 	Dir string `json:"dir,omitempty"`
 	// Declared has the digests of launch.files and of a program given by a relative path. A server needs them all.
 	Declared map[string]string `json:"declared,omitempty"`
-	// Found has those of the other files that the command names, which another machine may lack.
+	// Found has those of the other files that the command names, and of the engine's inherited variables as $NAME.
+	// Another machine may lack them.
 	Found map[string]string `json:"found,omitempty"`
 	// Created names the files in the command that the server made itself, such as its log. They are no inputs.
 	Created []string `json:"created,omitempty"`
@@ -39,7 +40,12 @@ type Present struct {
 	Origin
 	changed map[string]time.Time // by label
 	absent  []File               // the words of the command that name no file
+	// isInstalled says that this machine has the server's program, so a variable that it lacks was unset on purpose.
+	isInstalled bool
 }
+
+// variableMark starts the label of an environment variable.
+const variableMark = "$"
 
 // QueryDigest returns [Origin.Query] for a URL.
 func QueryDigest(address string) string {
@@ -52,8 +58,10 @@ func QueryDigest(address string) string {
 	if len(kept) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(kept, "&"))))
+	return shortDigest(strings.Join(kept, "&"))
 }
+
+func shortDigest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
 // inspect adds the launch's folder and files. The runner itself is none of them: its builds measure alike.
 func (p *Present) inspect(l *Launch, digest FileDigester) error {
@@ -83,7 +91,21 @@ func (p *Present) inspect(l *Launch, digest FileDigester) error {
 			}
 		}
 	}
+	p.isInstalled = p.Found[l.Command[0]] != ""
+	p.addVariables()
 	return nil
+}
+
+// addVariables adds the inherited variables from which an engine takes settings. Its key may be rotated.
+func (p *Present) addVariables() {
+	prefixes := []string{"VLLM_", "SGLANG_", "SGL_", "TRTLLM_", "TLLM_", "LLAMA_ARG_", "NCCL_"}
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		isSetting := slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+		if isSetting && !mask.IsCredentialName(name) {
+			p.Found[variableMark+name], p.changed[variableMark+name] = shortDigest(value), time.Now()
+		}
+	}
 }
 
 // namedFiles returns the program, and then whatever in the arguments may be a path: each argument, each
@@ -137,6 +159,9 @@ func (p *Present) matches(stored *Origin) bool {
 		if stored.Found[label] != digest {
 			return false
 		}
+	}
+	if p.isInstalled && slices.ContainsFunc(p.lacks(stored), func(label string) bool { return strings.HasPrefix(label, variableMark) }) {
+		return false
 	}
 	return p.Query == stored.Query && p.Dir == stored.Dir && maps.Equal(p.Declared, stored.Declared)
 }
