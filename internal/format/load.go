@@ -39,6 +39,7 @@ type Options struct {
 	Decimal     string            `json:"decimal"`
 	DateOrder   string            `json:"date_order"`
 	DropBadRows bool              `json:"drop_bad_rows"`
+	KeepFailed  bool              `json:"keep_failed"`
 	Detail      bool              `json:"detail"`
 	Part        string            `json:"part"`
 
@@ -185,7 +186,7 @@ func loadFile(ctx context.Context, match Match, options Options, chatOptions cha
 		file.isTrace = true
 		file.Part, err = trace.Read(ctx, f, file.format, trace.Options{
 			Columns: options.Columns, TimeUnit: options.timeUnit(), BlockTokens: options.BlockTokens,
-			Prompts: trace.Prompts(options.Prompts), DropBadRows: options.DropBadRows,
+			Prompts: trace.Prompts(options.Prompts), DropBadRows: options.DropBadRows, KeepFailed: options.KeepFailed,
 		})
 	case slices.Contains(benchmarks.Formats(), file.format):
 		file.Table, file.Warnings, err = benchmarks.Read(ctx, f, file.format, benchmarks.Options{Detail: options.Detail, Name: match.Name, TimeUnit: options.timeUnit()})

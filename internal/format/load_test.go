@@ -72,15 +72,8 @@ func TestPublishedTracesGiveTheirKnownFigures(t *testing.T) {
 		if want.Get("kind").Str != "trace" || !slices.Contains(trace.Formats(), format) {
 			continue
 		}
-		loaded := mustLoad(t, sharedtest.Path(t, file), Options{})
+		loaded := mustLoad(t, sharedtest.Path(t, file), Options{KeepFailed: strings.HasPrefix(want.Get("note").Str, "all rows")})
 		requests := loaded.Table
-		if strings.HasPrefix(want.Get("note").Str, "failed rows dropped") {
-			var answered []bool
-			for _, tokens := range requests.Column("output_tokens").Ints {
-				answered = append(answered, tokens > 0)
-			}
-			requests = requests.Filter(answered, true)
-		}
 		checked++
 		if loaded.Formats[0] != format {
 			t.Errorf("%s has the format %s, want %s", file, loaded.Formats[0], format)

@@ -18,6 +18,17 @@ func spaced(n int, step float64) (text string) {
 	return text
 }
 
+// vidur returns n requests under Vidur's names, step apart.
+func vidur(n int, step float64) string {
+	text := "arrived_at,num_prefill_tokens,num_decode_tokens\n"
+	for i := range n {
+		text += fmt.Sprintf("%v,8,1\n", float64(i)*step)
+	}
+	return text
+}
+
+const burstGPT = "Timestamp,Model,Request tokens,Response tokens\n5,m,10,3\n6,m,0,0\n9,m,20,4\n"
+
 func turn(more string, input, output int) string {
 	return fmt.Sprintf(`{"session_id":"a",%s"input_length":%d,"output_length":%d}`+"\n", more, input, output)
 }
@@ -57,6 +68,11 @@ var misreads = []struct {
 	{"stated milliseconds", spaced(2, 2.5), Options{TimeUnit: "ms"}, "arrival_s 0 0.0025"},
 	{"microseconds under Mooncake's keys", spaced(10, 200_000), Options{}, "error: set time_unit to ms or us"},
 	{"milliseconds under Vidur's", "arrived_at,num_prefill_tokens,num_decode_tokens\n0,1,1\n1500,1,1\n", Options{}, "error: set time_unit to s or ms"},
+	{"whole milliseconds at 500 requests/s", vidur(100, 2), Options{}, "error: set time_unit to s or ms"},
+	{"fractional milliseconds at 400 requests/s", vidur(1000, 2.5), Options{}, "error: set time_unit to s or ms"},
+	{"a few whole seconds", vidur(3, 5), Options{}, "arrival_s 0 5 10"},
+	{"failed requests", burstGPT, Options{}, "id,arrival_s,output_tokens 0,0,3 2,4,4"},
+	{"failed requests that are kept", burstGPT, Options{KeepFailed: true}, "id,arrival_s,output_tokens 0,0,3 1,1,0 2,4,4"},
 	{
 		"a fork's milliseconds", "Request Id,request_e2e_time,prefill_e2e_time,request_num_decode_tokens\n0,1080,90,100\n",
 		Options{TimeUnit: "ms"}, "ttft_ms_mean,tpot_ms_mean 90,10",

@@ -141,9 +141,30 @@ func (p *Part) dropCacheHits() {
 	if c == nil {
 		return
 	}
-	var kept, numbers []int32
-	for row := range c.Len() {
-		if slices.Contains([]string{"true", "t", "1"}, strings.ToLower(strings.TrimSpace(c.Value(row).String()))) {
+	hits := p.drop(func(row int) bool {
+		return slices.Contains([]string{"true", "t", "1"}, strings.ToLower(strings.TrimSpace(c.Value(row).String())))
+	})
+	if hits > 0 {
+		p.warnf("left out %s that the proxy answered from its own cache", readable.Count(hits, "request"))
+	}
+}
+
+// dropFailures leaves out the requests without output. No fleet can serve them, so they would count against every one.
+func (p *Part) dropFailures() {
+	outputs := p.Table.Column(colOutput).Ints
+	if !slices.Contains(outputs, 0) {
+		return
+	}
+	failed := p.drop(func(row int) bool { return outputs[row] == 0 })
+	p.warnf("left out %s with no output tokens, as failed ones have; keep_failed: true keeps them", readable.Count(failed, "request"))
+}
+
+// drop leaves rows out and returns how many. The others keep their numbers.
+func (p *Part) drop(unwanted func(row int) bool) int {
+	rows := p.Table.Len()
+	kept, numbers := make([]int32, 0, rows), make([]int32, 0, rows)
+	for row := range rows {
+		if unwanted(row) {
 			continue
 		}
 		number := int32(row)
@@ -152,8 +173,8 @@ func (p *Part) dropCacheHits() {
 		}
 		kept, numbers = append(kept, int32(row)), append(numbers, number)
 	}
-	if hits := c.Len() - len(kept); hits > 0 {
-		p.warnf("left out %s that the proxy answered from its own cache", readable.Count(hits, "request"))
+	if len(kept) < rows {
 		p.Table, p.kept = p.Table.Take(kept), numbers
 	}
+	return rows - len(kept)
 }

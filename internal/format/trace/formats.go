@@ -48,12 +48,16 @@ type layout struct {
 	// maxMeanGap is the longest mean time between requests at which unit is believed. It is 0 if the
 	// column's name states the unit.
 	maxMeanGap time.Duration
+	// hasFractions says that the format's own tools write fractions of a second.
+	hasFractions bool
 	// mayOmitHistory says that some files give a later turn only its new tokens, and sendsHistory that the
 	// tool which plays the format then adds the rest by default. Such a turn needs no time of its own.
 	mayOmitHistory, sendsHistory bool
-	idType                       tabular.Type
-	blockTokens                  int
-	extras                       []tabular.Column
+	// logsFailures says that the format is a service's log, which has failed requests as rows without output.
+	logsFailures bool
+	idType       tabular.Type
+	blockTokens  int
+	extras       []tabular.Column
 	// adjust turns what the format means by its columns into what the trace does.
 	adjust func(*Part, Options) error
 }
@@ -73,19 +77,21 @@ var layouts = sync.OnceValue(func() []layout {
 		theirs: map[string]string{
 			colArrival: "Timestamp", colInput: "Request tokens", colOutput: "Response tokens", colModel: "Model", colSession: "Session ID",
 		},
-		unit:       time.Second,
-		maxMeanGap: 10 * time.Minute, // the published logs have quiet nights
+		unit:         time.Second,
+		maxMeanGap:   10 * time.Minute, // the published logs have quiet nights
+		logsFailures: true,
 		extras: []tabular.Column{
 			extra("Elapsed time", "elapsed_s", tabular.Number), extra("Total tokens", "total_tokens", tabular.Whole), extra("Log Type", "log_type", tabular.Text),
 		},
 	}, {
-		name:        "bailian",
-		theirs:      map[string]string{colID: "chat_id", colArrival: "timestamp", colInput: "input_length", colOutput: "output_length", colBlocks: "hash_ids"},
-		marks:       []string{"chat_id", "parent_chat_id"},
-		unit:        time.Second,
-		maxMeanGap:  time.Minute,
-		idType:      tabular.Whole,
-		blockTokens: 16,
+		name:         "bailian",
+		theirs:       map[string]string{colID: "chat_id", colArrival: "timestamp", colInput: "input_length", colOutput: "output_length", colBlocks: "hash_ids"},
+		marks:        []string{"chat_id", "parent_chat_id"},
+		unit:         time.Second,
+		maxMeanGap:   time.Minute,
+		hasFractions: true,
+		idType:       tabular.Whole,
+		blockTokens:  16,
 		extras: []tabular.Column{
 			{Name: "parent_chat_id", As: "parent_id", Type: tabular.Whole, Required: true}, extra("turn", "", tabular.Whole), extra("type", "", tabular.Text),
 		},
@@ -117,18 +123,20 @@ var layouts = sync.OnceValue(func() []layout {
 		},
 		adjust: adjustWEKA,
 	}, {
-		name:        "vidur",
-		theirs:      map[string]string{colArrival: "arrived_at", colInput: "num_prefill_tokens", colOutput: "num_decode_tokens"},
-		timeIsExtra: true,
-		unit:        time.Second,
-		maxMeanGap:  30 * time.Second,
-		extras:      []tabular.Column{extra("num_total_tokens", "", tabular.Whole), extra("pd_ratio", "", tabular.Number)},
+		name:         "vidur",
+		theirs:       map[string]string{colArrival: "arrived_at", colInput: "num_prefill_tokens", colOutput: "num_decode_tokens"},
+		timeIsExtra:  true,
+		unit:         time.Second,
+		maxMeanGap:   30 * time.Second,
+		hasFractions: true,
+		extras:       []tabular.Column{extra("num_total_tokens", "", tabular.Whole), extra("pd_ratio", "", tabular.Number)},
 	}, {
-		name:       "splitwise",
-		theirs:     map[string]string{colID: "request_id", colArrival: "arrival_timestamp", colInput: "prompt_size", colOutput: "token_size"},
-		unit:       time.Second,
-		maxMeanGap: 30 * time.Second,
-		extras:     []tabular.Column{extra("request_type", "", tabular.Whole), extra("application_id", "", tabular.Auto), extra("batch_size", "", tabular.Whole)},
+		name:         "splitwise",
+		theirs:       map[string]string{colID: "request_id", colArrival: "arrival_timestamp", colInput: "prompt_size", colOutput: "token_size"},
+		unit:         time.Second,
+		maxMeanGap:   30 * time.Second,
+		hasFractions: true,
+		extras:       []tabular.Column{extra("request_type", "", tabular.Whole), extra("application_id", "", tabular.Auto), extra("batch_size", "", tabular.Whole)},
 	}, {
 		name: "blis",
 		theirs: map[string]string{
@@ -146,7 +154,8 @@ var layouts = sync.OnceValue(func() []layout {
 		theirs: map[string]string{
 			colID: "request_id", colArrival: "startTime", colInput: "prompt_tokens", colOutput: "completion_tokens", colModel: "model", colSession: "session_id",
 		},
-		marks: []string{"spend"},
+		marks:        []string{"spend"},
+		logsFailures: true,
 		extras: []tabular.Column{
 			extra("completionStartTime", "ttft_ms", tabular.Time), extra("endTime", "e2e_ms", tabular.Time), extra("status", "", tabular.Text),
 			extra("cache_hit", "", tabular.Auto),

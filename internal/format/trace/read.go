@@ -23,6 +23,7 @@ type Options struct {
 	BlockTokens int
 	Prompts     Prompts
 	DropBadRows bool
+	KeepFailed  bool
 }
 
 // Part is the requests of one file, in the file's order.
@@ -150,6 +151,9 @@ func (p *Part) interpret(f *tabular.File, l layout, options Options, times cell.
 		if err := l.adjust(p, options); err != nil {
 			return err
 		}
+	}
+	if l.logsFailures && !options.KeepFailed {
+		p.dropFailures()
 	}
 	for _, c := range p.Table.Only(colArrival, colModel, colSession, colBlocks, colBlockTokens, colThinkTime).Columns() {
 		if c.Len() > 0 && c.AllNull() {

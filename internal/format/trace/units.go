@@ -42,6 +42,10 @@ func (l layout) checkImpliedUnit(arrivals []int64) error {
 		firstEpochSeconds, lastEpochSeconds = 1.577e9 * 1e6, 2.209e9 * 1e6
 		// A few requests may lie far apart by chance.
 		enoughRequests = 10
+		// Someone may type this many whole seconds by hand, but a tool that writes fractions would not.
+		mostTyped = 50
+		// A trace that is this long and this slow is likelier to be a fast one in milliseconds.
+		longTrace, slowGap = 1000, 2 * time.Second
 	)
 	first, last := slices.Min(arrivals), slices.Max(arrivals)
 	inMilliseconds := l.unit == time.Millisecond
@@ -57,11 +61,14 @@ func (l layout) checkImpliedUnit(arrivals []int64) error {
 	if inMilliseconds {
 		unit, other = "ms", "us"
 	}
+	allWhole := !slices.ContainsFunc(arrivals, func(ns int64) bool { return ns%int64(l.unit) != 0 })
 	switch {
 	case inMilliseconds && (meanGap < 10*time.Millisecond || span < time.Second && meanGap < 100*time.Millisecond):
 		other = "s"
 	case meanGap > l.maxMeanGap && len(arrivals) >= enoughRequests:
-	case meanGap > 10*l.maxMeanGap && !slices.ContainsFunc(arrivals, func(ns int64) bool { return ns%int64(l.unit) != 0 }):
+	case meanGap > 10*l.maxMeanGap && allWhole:
+	case l.hasFractions && allWhole && meanGap > time.Second && len(arrivals) > mostTyped:
+	case l.hasFractions && meanGap > slowGap && len(arrivals) >= longTrace:
 	default:
 		return nil
 	}
