@@ -85,6 +85,10 @@ func Redacted(secret string) string {
 
 // sameSecret reports whether an older record has in the clear what a newer one has redacted.
 func sameSecret(was, now json.RawMessage) bool {
+	var wasItems, nowItems []json.RawMessage
+	if json.Unmarshal(was, &wasItems) == nil && json.Unmarshal(now, &nowItems) == nil {
+		return slices.EqualFunc(wasItems, nowItems, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) || sameSecret(a, b) })
+	}
 	var secret, shown string
 	return json.Unmarshal(was, &secret) == nil && json.Unmarshal(now, &shown) == nil && shown == Redacted(secret)
 }

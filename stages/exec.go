@@ -78,6 +78,11 @@ func (s *execStage) Plan(p *pipeline.Planner) {
 		s.inputs = append(s.inputs, planExecFile(p, entry))
 	}
 	s.planArguments(p)
+	var args []string
+	for _, arg := range s.Command {
+		args = append(args, arg.String())
+	}
+	redactArguments(p, "command", s.Command, mask.InCommand(args...))
 	for name, value := range s.Env {
 		if mask.IsCredential(name, value.String()) {
 			p.Redact(pipeline.Option("env", name), pipeline.Redacted(value.String()))

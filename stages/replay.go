@@ -16,6 +16,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/live/replay"
 	"github.com/studyrunner/studyrunner/internal/present/answer"
 	"github.com/studyrunner/studyrunner/pipeline"
+	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 type replayStage struct{ replay.Options }
@@ -106,11 +107,15 @@ func (s *replayStage) planLaunch(p *pipeline.Planner) {
 			})
 		})
 	}
-	secrets := s.CommandSecrets()
-	for i, arg := range s.Launch.Command {
+	redactArguments(p, "launch/command", s.Launch.Command, s.CommandSecrets())
+}
+
+// redactArguments keeps the arguments that hold a secret out of manifests, locks and reports.
+func redactArguments(p *pipeline.Planner, option string, command []table.Value, secrets []string) {
+	for i, arg := range command {
 		public := escape.Credentials(arg.String()) // the pipeline sees to URLs
 		if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(public, secret) }) {
-			p.Redact(pipeline.Option("launch", "command", strconv.Itoa(i)), pipeline.Redacted(arg.String()))
+			p.Redact(option+"/"+strconv.Itoa(i), pipeline.Redacted(arg.String()))
 		}
 	}
 }

@@ -3,6 +3,7 @@ package mask
 import (
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -32,6 +33,27 @@ func InEnvironment(env []string) []string {
 			secrets = append(secrets, value)
 		}
 		secrets = append(secrets, InURLs(value)...)
+	}
+	return secrets
+}
+
+// InCommand returns the credentials in a command: those of URLs, and the values of names such as --api-key,
+// HF_TOKEN and the header Authorization, also inside a shell's command line.
+func InCommand(args ...string) []string {
+	secrets := InURLs(args...)
+	words := strings.FieldsFunc(strings.Join(args, " "), func(r rune) bool { return strings.ContainsRune(" \t\n\"';", r) })
+	words = slices.DeleteFunc(words, func(word string) bool { return word == "Bearer" || word == "Basic" })
+	for i, word := range words {
+		name, value, joined := strings.Cut(word, "=")
+		if header, rest, found := strings.Cut(name, ":"); found {
+			name, value, joined = header, word[len(name)-len(rest):], true
+		}
+		if value == "" && (joined || strings.HasPrefix(word, "-")) && i+1 < len(words) {
+			value = words[i+1]
+		}
+		if IsCredential(strings.TrimLeft(name, "-"), value) && !strings.ContainsAny(value[:1], "$-{") {
+			secrets = append(secrets, value)
+		}
 	}
 	return secrets
 }

@@ -96,7 +96,7 @@ func (o *Options) CommandSecrets() []string {
 	for _, arg := range o.Launch.Command {
 		args = append(args, arg.String())
 	}
-	secrets := append(ArgumentSecrets(args), mask.InEnvironment(os.Environ())...)
+	secrets := append(mask.InCommand(args...), mask.InEnvironment(os.Environ())...)
 	for _, variable := range append(slices.Collect(maps.Values(o.HeadersEnv)), o.APIKeyEnv) {
 		if value := strings.TrimSpace(os.Getenv(variable)); len(value) >= mask.MinLength {
 			secrets = append(secrets, value)

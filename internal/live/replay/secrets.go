@@ -35,7 +35,7 @@ type Secrets struct {
 // SecretsOf returns the target's key, its headers' values and the credentials in its URL, its body and the
 // arguments of a command, in each spelling that they travel in.
 func SecretsOf(target Target, args ...string) Secrets {
-	plain := append(ArgumentSecrets(args), target.Key)
+	plain := append(mask.InCommand(args...), target.Key)
 	for _, value := range target.Headers {
 		plain = append(plain, value)
 	}
@@ -57,23 +57,6 @@ func SecretsOf(target Target, args ...string) Secrets {
 		}
 	}
 	return Secrets{keys: spellings(plain)}
-}
-
-// ArgumentSecrets returns the credentials in a command: those of URLs, and the values of names such as
-// --api-key and HF_TOKEN, also inside a shell's command line.
-func ArgumentSecrets(args []string) []string {
-	secrets := mask.InURLs(args...)
-	words := strings.FieldsFunc(strings.Join(args, " "), func(r rune) bool { return strings.ContainsRune(" \t\n\"';", r) })
-	for i, word := range words {
-		name, value, joined := strings.Cut(word, "=")
-		if value == "" && (joined || strings.HasPrefix(word, "-")) && i+1 < len(words) {
-			value = words[i+1]
-		}
-		if mask.IsCredential(strings.TrimLeft(name, "-"), value) && !strings.ContainsAny(value[:1], "$-{") {
-			secrets = append(secrets, value)
-		}
-	}
-	return secrets
 }
 
 // BodySecrets returns the fields of a request's body that are credentials.

@@ -1,16 +1,20 @@
 package report
 
 import (
+	"cmp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/studyrunner/studyrunner/internal/base/escape"
+	"github.com/studyrunner/studyrunner/internal/base/mask"
 )
 
 // hidden stands in for a secret.
 const hidden = "[hidden]"
 
-// withoutSecrets returns the text of a spec file with the defaults of secret parameters hidden. A file
-// that has any is written anew from its nodes, since YAML has many ways to spell one value.
+// withoutSecrets returns the text of a spec file with the defaults of secret parameters hidden, and the credentials
+// that it spells out. A file that has any is written anew from its nodes, since YAML has many ways to spell one value.
 func withoutSecrets(text []byte, isSecret func(param string) bool) string {
 	var document yaml.Node
 	if yaml.Unmarshal(text, &document) != nil || len(document.Content) == 0 {
@@ -28,7 +32,9 @@ func withoutSecrets(text []byte, isSecret func(param string) bool) string {
 			}
 		})
 	})
-	if !found {
+	secrets := credentialsIn(&document)
+	hideWithin(&document, secrets)
+	if !found && len(secrets) == 0 {
 		return string(text)
 	}
 	var rewritten strings.Builder
@@ -38,6 +44,39 @@ func withoutSecrets(text []byte, isSecret func(param string) bool) string {
 		return hidden
 	}
 	return rewritten.String()
+}
+
+// credentialsIn returns the values under telling names, and the credentials in commands and comments.
+// What a URL holds is left to [inert].
+func credentialsIn(n *yaml.Node) []string {
+	words := []string{n.HeadComment, n.Value, n.LineComment, n.FootComment}
+	var secrets []string
+	for i, child := range n.Content {
+		secrets = append(secrets, credentialsIn(child)...)
+		value := cmp.Or(child.Alias, child).Value
+		switch {
+		case n.Kind == yaml.SequenceNode:
+			words = append(words, value)
+		case i%2 == 1 && n.Content[i-1].Value != "key" && mask.IsCredential(n.Content[i-1].Value, value) && !strings.HasPrefix(value, "${"):
+			secrets = append(secrets, value) // split's key names a column
+		}
+	}
+	return append(secrets, mask.InCommand(escape.Credentials(strings.Join(words, " ")))...)
+}
+
+// hideWithin replaces the secrets in every value and comment of n.
+func hideWithin(n *yaml.Node, secrets []string) {
+	for _, text := range []*string{&n.HeadComment, &n.Value, &n.LineComment, &n.FootComment} {
+		for _, secret := range secrets {
+			*text = strings.ReplaceAll(*text, secret, hidden)
+		}
+	}
+	if strings.Contains(n.Value, hidden) {
+		n.Tag = "!!str"
+	}
+	for _, child := range n.Content {
+		hideWithin(child, secrets)
+	}
 }
 
 // eachField visits the entries of a mapping, and those that `<<` merges into it.

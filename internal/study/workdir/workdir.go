@@ -72,7 +72,7 @@ func (f *Folder) Run(ctx context.Context, p Program) error {
 	limited, cancel := context.WithTimeoutCause(ctx, p.Timeout, fmt.Errorf("stopped at the time limit of %v (timeout_s)", p.Timeout))
 	defer cancel()
 	command := proc.Command{Args: p.Args, Dir: f.dir, Env: append(basicEnv(), p.Env...), Output: log, Grace: proc.QuickGrace}
-	secrets := slices.Concat(p.Secrets, mask.Queries(p.Args...), mask.Queries(p.Env...))
+	secrets := slices.Concat(p.Secrets, mask.InCommand(p.Args...), mask.Queries(p.Args...), mask.Queries(p.Env...))
 	masker := mask.NewWriter(log, secrets)
 	if len(secrets) > 0 {
 		command.Output = masker
