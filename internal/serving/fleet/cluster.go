@@ -64,7 +64,7 @@ func (c *Candidate) untimed() sim.Config {
 	for i, p := range c.Pools() {
 		memory := c.Memory(p)
 		*pools[i] = sim.Pool{
-			Replicas: p.Replicas, Ranks: p.DP, KVTokens: memory.KVTokens,
+			Replicas: p.Replicas, Ranks: p.DP, Stages: p.PP, KVTokens: memory.KVTokens,
 			Window: int64(memory.Window), WindowShare: memory.WindowShare, StateTokens: memory.StateTokens,
 		}
 		config.MatchTokens = max(config.MatchTokens, int64(memory.MatchTokens))
@@ -178,6 +178,7 @@ func (c *Candidate) timePool(p Pool, timer Timer, pool *sim.Pool, cluster *Clust
 	if p.PowerCap < 1 && p.PowerCap != measuredPowerCap {
 		cluster.doubt(results.Caveatf(results.Unmeasured, "no measurement backs a power cap of %g", p.PowerCap))
 	}
+	model = timing.Pipelined(model, p.PP, cluster.MaxNumBatchedTokens)
 	pool.KeyLimit, pool.Timing = int64(d.Work().Window), timing.PowerCapped(model, p.PowerCap)
 	return nil
 }

@@ -37,7 +37,7 @@ func (c *continuous) admit(visible time.Duration) (retry int64) {
 
 // promptBudget is what a rank's decodes leave of its budget. A prompt's rank is one with the fewest.
 func (c *continuous) promptBudget() int64 {
-	budget, decodes := int64(c.config.MaxNumBatchedTokens), c.decodes.sequences
+	budget, decodes := c.config.stepTokens(&c.pool.Pool), c.decodes.sequences
 	if c.engine.prefillAlone {
 		return budget
 	}

@@ -52,6 +52,8 @@ type Pool struct {
 	// Ranks counts a replica's data-parallel attention ranks; 0 means 1. They step together, and each
 	// has its own KVTokens, MaxNumSeqs and MaxNumBatchedTokens.
 	Ranks int
+	// Stages counts a replica's pipeline stages; 0 means 1. A step has MaxNumBatchedTokens for each: see timing.Pipelined.
+	Stages int
 	// KVTokens is the size of a rank's KV cache, in tokens of the layers whose cache grows with the context.
 	KVTokens int64
 	// Window is how many tokens the windowed layers keep, and WindowShare the memory of one such token
@@ -122,6 +124,11 @@ func (c *Config) Split() bool { return c.Decode.Replicas > 0 }
 func (c *Config) pulls() bool { return c.Transfer.Pull && c.Batching != WholePrompt }
 
 func (p *Pool) ranks() int { return max(p.Ranks, 1) }
+
+// stepTokens is a rank's budget for one step.
+func (c *Config) stepTokens(p *Pool) int64 {
+	return min(int64(c.MaxNumBatchedTokens)*int64(max(p.Stages, 1)), MaxTokens)
+}
 
 // Check reports why the cluster cannot run.
 func (c *Config) Check() error {

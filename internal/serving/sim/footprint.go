@@ -27,7 +27,7 @@ type footprint struct {
 func (c *Config) footprint(p *Pool) footprint {
 	f := footprint{
 		window: p.Window, windowShare: p.WindowShare, pageBlocks: max(blocksFor(c.MatchTokens), 1),
-		drafts: int64(c.Speculation.Drafts), chunk: int64(c.MaxNumBatchedTokens),
+		drafts: int64(c.Speculation.Drafts), chunk: c.stepTokens(p),
 	}
 	// A draft that is rejected needs the state before it, and a prefix cache the state at the last whole page.
 	states := 1 + f.drafts

@@ -145,7 +145,7 @@ func (g *group) capacity(s *shape, pool int, confidence float64) (c capacity, st
 	if err != nil {
 		return capacity{}, false
 	}
-	tokens, sequences := int64(cluster.MaxNumBatchedTokens), int64(cluster.MaxNumSeqs)
+	tokens, sequences := int64(cluster.MaxNumBatchedTokens*lean.Layouts[pool].PP), int64(cluster.MaxNumSeqs)
 	if s.Values(fleet.TokensKnob) > 1 || cluster.Batching == sim.TRTLLM {
 		tokens = largestPrompt
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 )
 
-// Datasheet is a roofline model: it derives step times from a model's sizes and a GPU's datasheet.
+// Datasheet is a roofline model: it derives the time of a batch over all the layers from a model's sizes and a GPU's datasheet.
 // Every product that feeds a sum is rounded on its own, so that all processors give the same times.
 type Datasheet struct {
 	*units
@@ -114,18 +114,17 @@ func dot(pairs ...float64) (sum float64) {
 // Step times any batch.
 func (d *Datasheet) Step(b Batch) Picos { return Seconds(d.seconds(&b)) }
 
-// decodesAtOnce is how many of a replica's decodes pass through a GPU together. The others are on
-// other ranks, or in other stages of the pipeline.
+// decodesAtOnce is how many of a replica's decodes pass through a GPU together. The others are on other ranks.
 func (d *Datasheet) decodesAtOnce(decodes int64) float64 {
-	return math.Ceil(float64(decodes) / (d.ranks * d.stages))
+	return math.Ceil(float64(decodes) / d.ranks)
 }
 
 func (d *Datasheet) seconds(b *Batch) float64 {
 	c := &d.c
 	decodes := d.decodesAtOnce(b.Decodes)
-	prompt := float64(b.RankTokens) / d.stages
+	prompt := float64(b.RankTokens)
 	tokens := float64(decodes*(1+d.drafts)) + float64(prompt*c[PrefillScale])
-	allTokens := (float64(float64(b.Decodes)*(1+d.drafts)) + float64(float64(b.PrefillTokens)*c[PrefillScale])) / d.stages
+	allTokens := float64(float64(b.Decodes)*(1+d.drafts)) + float64(float64(b.PrefillTokens)*c[PrefillScale])
 
 	seconds := d.perStep + d.matrices(tokens, allTokens) + float64(tokens*d.perToken) + float64(decodes*d.perDecode)
 	perKey := &d.perKey
@@ -143,7 +142,7 @@ func (d *Datasheet) seconds(b *Batch) float64 {
 	attention := float64(d.pair[0]*float64(b.AttentionPairs)) + float64(d.perPrefillKey[0]*float64(b.PrefillContext)) +
 		float64(d.pair[1]*float64(b.CappedPairs)) + float64(d.perPrefillKey[1]*float64(b.CappedPrefillContext))
 	prompts := float64(b.Prefills) * (d.perSequence + float64(microsecond*c[PerPrompt]))
-	own := float64((attention+float64(prompts))*b.RankShare/d.stages) + float64(prompt*d.perPromptToken) + d.perPrefillStep
+	own := float64((attention+float64(prompts))*b.RankShare) + float64(prompt*d.perPromptToken) + d.perPrefillStep
 	seconds += float64(own * c[PrefillScale])
 	if d.floor > 0 && float64(b.RankTokens)+decodes > d.ungraphedAbove {
 		// The host launches kernels while the GPU runs them, so the slower of the two sets the pace.
@@ -188,11 +187,6 @@ func (d *Datasheet) Decode(sequences int64) DecodeCost {
 // Overhead implements Model.
 func (d *Datasheet) Overhead(inputTokens int64) time.Duration {
 	seconds := d.response + float64(microsecond*float64(inputTokens)*d.c[PerInputToken])
-	if d.stages > 1 {
-		// A step counts the time for which a prompt holds one stage. Its last chunk must also pass the others.
-		const usualChunk = 2048
-		seconds += float64(float64(min(inputTokens, usualChunk)) * (d.denseMatMul + d.expertMatMul) * d.c[MatMul] * (1 - 1/d.stages))
-	}
 	return Seconds(seconds).Duration()
 }
 

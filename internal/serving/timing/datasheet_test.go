@@ -61,7 +61,6 @@ func TestStepTimesMatchHandComputedOnes(t *testing.T) {
 		{"fixed costs", "llama-3.1-8b", layout{TP: 4}, Values{PerStep: 500, PerLayer: 10, PerHop: 1, PerSequence: 20}, decodes(10, 0), 0.5 + 0.32 + 0.128 + 0.2},
 		{"a floor under a long prompt", "llama-3.1-8b", layout{}, Values{LayerFloor: 1000}, prompt(1000, 0), 32},
 		{"none under a short one", "llama-3.1-8b", layout{}, Values{LayerFloor: 1000, PerStep: 1000}, prompt(100, 0), 1},
-		{"half of the decodes in each stage", "llama-3.1-8b", layout{PP: 2}, Values{KVRead: 1}, decodes(10, 100_000), 6.5536},
 		{"three drafts a sequence", "llama-3.1-8b", layout{SpeculativeMethod: catalog.NGram, SpeculativeTokens: 3}, Values{MatMul: 1}, decodes(25, 0), 13.96},
 		{"two of eight experts", "mixtral-8x7b", layout{}, Values{ExpertRead: 1}, decodes(1, 0), 2 * 2 * 5.637},
 		{"two tokens touch 3.5 of them", "mixtral-8x7b", layout{}, Values{ExpertRead: 1}, decodes(2, 0), 2 * 3.5 * 5.637},

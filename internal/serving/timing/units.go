@@ -22,9 +22,8 @@ const (
 // units holds the seconds that one unit of each kind of work takes a deployment at its datasheet's speed.
 type units struct {
 	work catalog.Work
-	// ranks counts the data-parallel ranks, and stages those of the pipeline.
-	ranks, stages float64
-	drafts        float64
+	// ranks counts the data-parallel ranks.
+	ranks, drafts float64
 
 	denseRead, expertRead, draftRead float64 // for all of those weights
 	denseMatMul, expertMatMul        float64 // for a token
@@ -38,7 +37,7 @@ type units struct {
 	keys [2][]keyUnits
 
 	// imbalance, over the root of the experts in use, is by how much the busiest of the GPUs that share them exceeds the mean.
-	imbalance       float64
+	imbalance                 float64
 	flashAttention2, fp8Cache bool
 	// windowed is 1 if some layers have a sliding window.
 	windowed float64
@@ -58,13 +57,13 @@ func newUnits(d catalog.Deployment) *units {
 	bandwidth, flops := d.GPU.BandwidthTBps*1e12, d.GPU.TFLOPS*1e12
 	isVLLM := cmp.Or(d.Engine, catalog.VLLM) == catalog.VLLM
 	u := &units{
-		work: w, ranks: float64(max(d.DP, 1)), stages: float64(max(d.PP, 1)), drafts: float64(drafts(d)),
+		work: w, ranks: float64(max(d.DP, 1)), drafts: float64(drafts(d)),
 		denseRead: (w.Dense.Bytes + w.Head.Bytes) / bandwidth, expertRead: w.Experts.Bytes / bandwidth,
 		denseMatMul: w.Dense.FLOPs / w.Dense.PeakFLOPS, expertMatMul: w.Experts.FLOPs / w.Experts.PeakFLOPS,
 		layerPass: activationBytes * float64(w.Hidden) / bandwidth,
 		stateRead: 2 * w.StateBytes / bandwidth, stateMatMul: w.StateFLOPs / flops,
 		logitsPass:      logitBytes * float64(w.Vocabulary) / bandwidth,
-		fp8Cache: d.FP8Cache(),
+		fp8Cache:        d.FP8Cache(),
 		flashAttention2: d.GPU.FlashAttention2 && isVLLM,
 	}
 	if isVLLM {
