@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"sync"
+
+	"github.com/studyrunner/studyrunner/internal/base/intlist"
 )
 
 // Type is the type of a column's values.
@@ -40,8 +42,8 @@ type Column struct {
 	Codes   []int32  // String: row i is Dict[Codes[i]]
 	Dict    []string // may hold repeated and unused entries
 	Offsets []int    // IntList: row i is Ints[Offsets[i]:Offsets[i+1]]
-	// runs stands in for Ints in a large IntList that RunLists made.
-	runs []run
+	// runs stands in for Ints in an IntList that RunLists made.
+	runs []intlist.Run
 
 	digestOnce sync.Once
 	digest     [16]byte

@@ -50,6 +50,9 @@ func concatColumn(name string, tables []*Table, rows int) (*Column, error) {
 	}
 	out := &Column{Name: name, Type: common}
 	if common == IntList {
+		if inRuns := concatRuns(name, tables, rows); inRuns != nil {
+			return inRuns, nil
+		}
 		out.Offsets = append(make([]int, 0, rows+1), 0)
 	}
 	texts := 0

@@ -62,7 +62,9 @@ func (c *Column) hashValues() [16]byte {
 			for i := range present.Len() {
 				words = append(words, uint64(present.ListLen(i)))
 			}
-			write(littleEndian(present.elements(&elements)))
+			for at, end := present.Offsets[0], present.Offsets[present.Len()]; at < end; at += blockRows {
+				write(littleEndian(present.between(at, min(at+blockRows, end), &elements)))
+			}
 		}
 		write(littleEndian(words))
 	}

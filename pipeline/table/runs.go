@@ -2,18 +2,13 @@ package table
 
 import (
 	"slices"
-	"sort"
-)
 
-// run is the elements from a position up to that of the next run, which count up from first.
-type run struct {
-	position int
-	first    int64
-}
+	"github.com/studyrunner/studyrunner/internal/base/intlist"
+)
 
 // RunLists builds an IntList column whose lists are mostly runs of consecutive numbers, as block ids are.
 type RunLists struct {
-	runs []run
+	elements intlist.Elements
 	// ends has the position after each finished row, and size that after the latest element.
 	ends []int
 	size int
@@ -24,8 +19,9 @@ func (l *RunLists) AppendRun(first int64, count int) {
 	if count == 0 {
 		return
 	}
-	if last := len(l.runs) - 1; last < 0 || l.runs[last].first+int64(l.size-l.runs[last].position) != first {
-		l.runs = append(l.runs, run{l.size, first})
+	runs := l.elements.Runs
+	if last := len(runs) - 1; last < 0 || runs[last].First+int64(l.size-runs[last].Position) != first {
+		l.elements.Runs = Push(runs, intlist.Run{Position: l.size, First: first})
 	}
 	l.size += count
 }
@@ -36,35 +32,25 @@ func (l *RunLists) AppendStart(row, count int) {
 	if row > 0 {
 		from = l.ends[row-1]
 	}
-	eachRun(l.runs, from, from+count, l.AppendRun)
+	l.appendList(l.elements.List(from, from+count))
+}
+
+func (l *RunLists) appendList(list intlist.List) {
+	for first, count := range list.Runs {
+		l.AppendRun(first, count)
+	}
 }
 
 // EndRow starts the next row.
-func (l *RunLists) EndRow() { l.ends = append(l.ends, l.size) }
+func (l *RunLists) EndRow() { l.ends = Push(l.ends, l.size) }
 
-// mostPlainElements is 64 MB of them. Up to there, reading a list without a copy is worth more than the memory.
-const mostPlainElements = 8 << 20
-
-// Column returns the finished rows. A large column keeps its runs in place of Ints.
+// Column returns the finished rows. It keeps their runs in place of Ints.
 func (l *RunLists) Column(name string) *Column {
-	c := &Column{Name: name, Type: IntList, Offsets: slices.Concat([]int{0}, l.ends), runs: l.runs}
-	if l.size <= mostPlainElements {
-		return c.Expanded()
-	}
-	return c
+	return &Column{Name: name, Type: IntList, Offsets: slices.Concat([]int{0}, l.ends), runs: l.elements.Runs}
 }
 
-// eachRun visits the parts of runs that lie in the positions [from, to).
-func eachRun(runs []run, from, to int, visit func(first int64, count int)) {
-	for i := sort.Search(len(runs), func(i int) bool { return runs[i].position > from }) - 1; from < to; i++ {
-		end := to
-		if i+1 < len(runs) {
-			end = min(to, runs[i+1].position)
-		}
-		visit(runs[i].first+int64(from-runs[i].position), end-from)
-		from = end
-	}
-}
+// Elements returns what the Offsets of an IntList column refer to, for reading its lists without a copy.
+func (c *Column) Elements() *intlist.Elements { return &intlist.Elements{Plain: c.Ints, Runs: c.runs} }
 
 // between returns the elements of an IntList column at the positions [from, to). It uses buffer if they have to be written out.
 func (c *Column) between(from, to int, buffer *[]int64) []int64 {
@@ -75,10 +61,10 @@ func (c *Column) between(from, to int, buffer *[]int64) []int64 {
 		*buffer = make([]int64, to-from)
 	}
 	rest := (*buffer)[:to-from]
-	eachRun(c.runs, from, to, func(first int64, count int) {
+	for first, count := range c.Elements().List(from, to).Runs {
 		countUp(rest[:count], first)
 		rest = rest[count:]
-	})
+	}
 	return (*buffer)[:to-from]
 }
 
@@ -106,9 +92,32 @@ func (c *Column) Expanded() *Column {
 
 func (c *Column) takeRuns(rows []int32) *Column {
 	var lists RunLists
+	elements := c.Elements()
 	for _, row := range rows {
-		eachRun(c.runs, c.Offsets[row], c.Offsets[row+1], lists.AppendRun)
+		lists.appendList(elements.List(c.Offsets[row], c.Offsets[row+1]))
 		lists.EndRow()
 	}
 	return lists.Column(c.Name)
+}
+
+// concatRuns stacks a column of lists if none of the tables has its elements written out. Otherwise it returns nil.
+func concatRuns(name string, tables []*Table, rows int) *Column {
+	var lists RunLists
+	null := make([]bool, 0, rows)
+	for _, t := range tables {
+		c := t.Column(name)
+		if c == nil || c.Type != IntList {
+			c = Repeat(name, NullOf(IntList), t.Len())
+		}
+		if len(c.Ints) > 0 {
+			return nil
+		}
+		elements := c.Elements()
+		for row := range c.Len() {
+			lists.appendList(elements.List(c.Offsets[row], c.Offsets[row+1]))
+			lists.EndRow()
+			null = append(null, c.IsNull(row))
+		}
+	}
+	return lists.Column(name).WithNulls(null)
 }

@@ -27,8 +27,8 @@ func TestRunsActAsTheirElements(t *testing.T) {
 		lists.EndRow()
 		want = append(want, list)
 	}
-	plain := lists.Column("ids")
-	inRuns := &Column{Name: "ids", Type: IntList, Offsets: plain.Offsets, runs: lists.runs}
+	inRuns := lists.Column("ids")
+	plain := inRuns.Expanded()
 	for row, list := range want {
 		if !slices.Equal(plain.List(row), list) || !slices.Equal(inRuns.List(row), list) {
 			t.Fatalf("row %d is %v, and in runs %v; want %v", row, plain.List(row), inRuns.List(row), list)
@@ -38,7 +38,11 @@ func TestRunsActAsTheirElements(t *testing.T) {
 		"whole":    func(c *Column) *Column { return c },
 		"sliced":   func(c *Column) *Column { return c.Slice(7, 4500) },
 		"expanded": func(c *Column) *Column { return c.Slice(7, 4500).Expanded() },
-		"taken":    func(c *Column) *Column { return c.Take([]int32{9, 9, 4000, 3}) },
+		"stacked": func(c *Column) *Column {
+			stacked, _ := Concat(New(c.Slice(7, 90)), New(NewInts("other", []int64{1})), New(c))
+			return stacked.Column("ids")
+		},
+		"taken": func(c *Column) *Column { return c.Take([]int32{9, 9, 4000, 3}) },
 	} {
 		a, b := New(change(plain)), New(change(inRuns))
 		var fileA, fileB bytes.Buffer

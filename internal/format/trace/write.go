@@ -209,7 +209,10 @@ func (w *Writer) Mooncake(out io.Writer) error {
 	blocks, unused := w.trace.Column(colBlocks), int64(0)
 	if blocks != nil && blocks.Type != table.IntList {
 		blocks = nil
-	} else if blocks != nil && len(blocks.Ints) > 0 {
+	} else if blocks != nil {
+		blocks = blocks.Expanded()
+	}
+	if blocks != nil && len(blocks.Ints) > 0 {
 		unused = slices.Max(blocks.Ints) + 1
 	}
 	known := func(i int) []int64 {

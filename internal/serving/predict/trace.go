@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/studyrunner/studyrunner/internal/base/intlist"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/relational"
@@ -50,6 +51,7 @@ type columns struct {
 	input, output []int64
 	sessions      []int32
 	blocks        *table.Column
+	blockIDs      *intlist.Elements
 }
 
 func (c *columns) Len() int { return len(c.input) }
@@ -65,11 +67,11 @@ func (c *columns) At(i int) sim.Request {
 	return r
 }
 
-func (c *columns) Blocks(i int) []int64 {
+func (c *columns) Blocks(i int) intlist.List {
 	if c.blocks == nil || c.blocks.IsNull(i) {
-		return nil
+		return intlist.List{}
 	}
-	return c.blocks.List(i)
+	return c.blockIDs.List(c.blocks.Offsets[i], c.blocks.Offsets[i+1])
 }
 
 // NewTrace prepares a trace. A closed loop needs no arrival times.
@@ -170,6 +172,7 @@ func (t *Trace) readBlocks() error {
 		}
 		t.BlockTokens, t.blocks = int(size), blocks
 	}
+	t.blockIDs = blocks.Elements()
 	return nil
 }
 

@@ -32,7 +32,7 @@ func (b *branches) add(e *cacheEntry) {
 	}
 	b.entries++
 	e.parent.children++
-	e.firstID = e.ids[0]
+	e.firstID = e.ids.First()
 	b.insert(e)
 }
 

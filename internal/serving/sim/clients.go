@@ -1,8 +1,9 @@
 package sim
 
 import (
-	"slices"
 	"time"
+
+	"github.com/studyrunner/studyrunner/internal/base/intlist"
 )
 
 // clients decides when each request of a workload is sent.
@@ -58,22 +59,22 @@ func (c *clients) linkTurns() {
 }
 
 // withReply returns the ids of the whole pieces of a finished request's prompt and reply, which only its
-// session's next turn can tell. It is nil unless that turn starts with this prompt and is long enough to have the reply.
-func (c *clients) withReply(r *request) []int64 {
+// session's next turn can tell. It is empty unless that turn starts with this prompt and is long enough to have the reply.
+func (c *clients) withReply(r *request) intlist.List {
 	if r.id >= len(c.follower) || c.follower[r.id] == 0 {
-		return nil
+		return intlist.List{}
 	}
 	next, size := int(c.follower[r.id]), int64(c.BlockTokens)
 	if int64(c.Requests.At(next).InputTokens) < r.input+r.output {
-		return nil
+		return intlist.List{}
 	}
 	ids := c.Requests.Blocks(next)
 	// The last token of a reply is never fed back, so it has no KV entry.
-	prompt, whole := int(r.input/size), min(int((r.input+r.output-1)/size), len(ids))
-	if whole <= prompt || prompt > len(r.blocks) || !slices.Equal(ids[:prompt], r.blocks[:prompt]) {
-		return nil
+	prompt, whole := int(r.input/size), min(int((r.input+r.output-1)/size), ids.Len())
+	if whole <= prompt || intlist.Common(ids.Head(prompt), r.blocks) < prompt {
+		return intlist.List{}
 	}
-	return ids[:whole]
+	return ids.Head(whole)
 }
 
 // seek moves the cursor to the first request from id on that is not a later turn.

@@ -3,6 +3,8 @@ package sim
 import (
 	"slices"
 	"time"
+
+	"github.com/studyrunner/studyrunner/internal/base/intlist"
 )
 
 // continuousState is what continuous batching keeps for each request.
@@ -176,11 +178,11 @@ func (c *continuous) discard(r *request) {
 
 // finish retires a request that has all its tokens. If its prompt is cached here, so is its reply.
 func (c *continuous) finish(r *request) {
-	var ids []int64
+	var ids intlist.List
 	if r.pieces > 0 {
 		ids = c.sim.clients.withReply(r)
 	}
-	if ids != nil {
+	if ids.Len() > 0 {
 		c.memory.releaseWithReply(r, ids)
 	} else {
 		c.memory.release(r)

@@ -1,6 +1,10 @@
 package sim
 
-import "time"
+import (
+	"time"
+
+	"github.com/studyrunner/studyrunner/internal/base/intlist"
+)
 
 // Ticket identifies a request, to an Observer by its ID and to Cancel.
 type Ticket struct {
@@ -32,13 +36,14 @@ func (s *Simulation) accept(id int, from *Request) Ticket {
 		r.priority = s.clients.Priorities[id]
 	}
 	if size := int64(s.clients.BlockTokens); s.matchesBlocks() {
-		ids := from.Blocks
 		if id < s.clients.total {
-			ids = s.clients.Requests.Blocks(id)
+			r.blocks = s.clients.Requests.Blocks(id)
+		} else {
+			r.blocks = intlist.Of(from.Blocks)
 		}
-		r.blocks = ids[:min(int64(len(ids)), (input+size-1)/size)]
+		r.blocks = r.blocks.Head(int((input + size - 1) / size))
 	}
-	if id < len(s.clients.CachedTokens) && s.config.PrefixCache && len(r.blocks) == 0 {
+	if id < len(s.clients.CachedTokens) && s.config.PrefixCache && r.blocks.Len() == 0 {
 		r.logged = min(s.clients.CachedTokens[id], from.InputTokens)
 	}
 	r.uncached = from.InputTokens - r.logged

@@ -1,6 +1,9 @@
 package sim
 
-import "github.com/studyrunner/studyrunner/internal/serving/timing"
+import (
+	"github.com/studyrunner/studyrunner/internal/base/intlist"
+	"github.com/studyrunner/studyrunner/internal/serving/timing"
+)
 
 // memoryState is what memory keeps for each request.
 type memoryState struct {
@@ -67,7 +70,7 @@ func (m *memory) take(computed int64, state memoryState) {
 func (m *memory) grow(r *request, tokens int64) {
 	m.held += blocksFor(r.computed+tokens) - blocksFor(r.computed)
 	r.computed += tokens
-	if r.pieces < len(r.blocks) {
+	if r.pieces < r.blocks.Len() {
 		m.cache.publish(r)
 	}
 }
@@ -122,8 +125,8 @@ func (m *memory) suspend(r *request, cached bool) {
 }
 
 // releaseWithReply is release for a finished request whose prompt and reply are the pieces with those ids.
-func (m *memory) releaseWithReply(r *request, ids []int64) {
-	tokens := int64(len(ids)) * m.cache.pieceTokens
+func (m *memory) releaseWithReply(r *request, ids intlist.List) {
+	tokens := int64(ids.Len()) * m.cache.pieceTokens
 	m.giveBack(r)
 	m.cache.releasePieces(r)
 	m.cache.store(r.rank, ids, tokens, r.computed)
@@ -134,7 +137,7 @@ func (m *memory) releaseWithReply(r *request, ids []int64) {
 
 func (m *memory) copyOut(r *request) {
 	if m.offload != nil {
-		m.offload.store(r.blocks[:r.pieces], r.input, r.computed)
+		m.offload.store(r.blocks.Head(r.pieces), r.input, r.computed)
 	}
 }
 

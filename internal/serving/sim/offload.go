@@ -1,6 +1,9 @@
 package sim
 
-import "github.com/studyrunner/studyrunner/internal/serving/timing"
+import (
+	"github.com/studyrunner/studyrunner/internal/base/intlist"
+	"github.com/studyrunner/studyrunner/internal/serving/timing"
+)
 
 // Offload is a tier of CPU memory behind a replica's prefix cache. The zero value is none.
 type Offload struct {
@@ -30,14 +33,14 @@ func newOffloadTier(p *pool, pieceTokens int64) *offloadTier {
 }
 
 // store copies the leading tokens of a sequence, whose pieces have those ids, and the rest of what it has computed.
-func (t *offloadTier) store(ids []int64, tokens, computed int64) {
+func (t *offloadTier) store(ids intlist.List, tokens, computed int64) {
 	t.cache.store(0, ids, tokens, computed)
 	t.cache.shrink(t.blocks)
 }
 
 // beyond counts the tokens of a prompt that it has after those that are cached on the GPUs.
 func (t *offloadTier) beyond(r *request, cached int64) int64 {
-	if t == nil || len(r.blocks) == 0 {
+	if t == nil || r.blocks.Len() == 0 {
 		return 0
 	}
 	return max(t.cache.lookUp(r, 0).tokens-cached, 0)

@@ -1,5 +1,7 @@
 package sim
 
+import "github.com/studyrunner/studyrunner/internal/base/intlist"
+
 // cacheState is what the prefix cache keeps for each request.
 type cacheState struct {
 	// tip is the last of the entries that it holds, which cover that many pieces of its prompt.
@@ -49,7 +51,7 @@ type cacheEntry struct {
 	serial   uint64
 	children int
 	// ids are the pieces from first on. A request's own blocks have none.
-	ids     []int64
+	ids     intlist.List
 	first   int
 	blocks  int64
 	holders int
@@ -81,25 +83,18 @@ func (c *prefixCache) blocksBefore(piece int) int64 {
 }
 
 // follow returns the child of parent that ids begin with, if any, and how many of them it has.
-func (c *prefixCache) follow(parent *cacheEntry, ids []int64) (e *cacheEntry, shared int) {
-	e = c.children.find(parent, ids[0])
+func (c *prefixCache) follow(parent *cacheEntry, ids intlist.List) (e *cacheEntry, shared int) {
+	e = c.children.find(parent, ids.First())
 	if e == nil {
 		return nil, 0
 	}
-	const stride = 16 // An array is compared many words at a time.
-	both := min(len(ids), len(e.ids))
-	for shared+stride <= both && *(*[stride]int64)(ids[shared:]) == *(*[stride]int64)(e.ids[shared:]) {
-		shared += stride
-	}
-	for shared < both && ids[shared] == e.ids[shared] {
-		shared++
-	}
-	return e, shared
+	return e, intlist.Common(ids, e.ids)
 }
 
 func (c *prefixCache) lookUp(r *request, rank int32) (m match) {
-	for e, shared := &c.roots[rank], 0; m.pieces < len(r.blocks); {
-		e, shared = c.follow(e, r.blocks[m.pieces:])
+	e, shared := &c.roots[rank], 0
+	for rest := r.blocks; rest.Len() > 0; rest = rest.Skip(shared) {
+		e, shared = c.follow(e, rest)
 		if e == nil {
 			break
 		}
@@ -107,7 +102,7 @@ func (c *prefixCache) lookUp(r *request, rank int32) (m match) {
 		if e.holders > 0 {
 			m.inUse = c.blocksIn(r, m.pieces)
 		}
-		if shared < len(e.ids) {
+		if shared < e.ids.Len() {
 			break
 		}
 	}
@@ -149,23 +144,22 @@ func (c *prefixCache) claim(r *request, rank int32, m match) int64 {
 // publish offers the pieces that a request has computed to others.
 func (c *prefixCache) publish(r *request) {
 	if r.computed >= r.input {
-		c.hold(r, len(r.blocks))
+		c.hold(r, r.blocks.Len())
 	} else {
-		c.hold(r, min(int(r.computed/c.pieceTokens), len(r.blocks)))
+		c.hold(r, min(int(r.computed/c.pieceTokens), r.blocks.Len()))
 	}
 }
 
 // hold extends what a request holds to that many pieces, adding those that are not cached.
 func (c *prefixCache) hold(r *request, pieces int) {
-	for r.pieces < pieces {
-		ids := r.blocks[r.pieces:pieces]
+	for ids := r.blocks.Head(pieces).Skip(r.pieces); ids.Len() > 0; ids = ids.Skip(r.tip.ids.Len()) {
 		e, shared := c.follow(r.tip, ids)
 		switch {
 		case e == nil:
 			e = c.newEntry(0)
 			e.parent, e.ids, e.first = r.tip, ids, r.pieces
 			c.children.add(e)
-		case shared < len(e.ids):
+		case shared < e.ids.Len():
 			e = c.split(e, shared)
 			fallthrough
 		default:
@@ -173,7 +167,7 @@ func (c *prefixCache) hold(r *request, pieces int) {
 				c.unlink(e)
 			}
 		}
-		r.tip, r.pieces = e, r.pieces+len(e.ids)
+		r.tip, r.pieces = e, r.pieces+e.ids.Len()
 		if blocks := c.blocksIn(r, r.pieces) - c.blocksBefore(e.first); e.holders == 0 {
 			e.blocks = blocks
 		} else {
@@ -187,8 +181,8 @@ func (c *prefixCache) hold(r *request, pieces int) {
 func (c *prefixCache) split(e *cacheEntry, pieces int) *cacheEntry {
 	head := c.newEntry(c.blocksBefore(e.first+pieces) - c.blocksBefore(e.first))
 	c.children.remove(e)
-	head.parent, head.ids, head.first, head.holders = e.parent, e.ids[:pieces], e.first, e.holders
-	e.parent, e.ids, e.first, e.blocks = head, e.ids[pieces:], e.first+pieces, e.blocks-head.blocks
+	head.parent, head.ids, head.first, head.holders = e.parent, e.ids.Head(pieces), e.first, e.holders
+	e.parent, e.ids, e.first, e.blocks = head, e.ids.Skip(pieces), e.first+pieces, e.blocks-head.blocks
 	c.children.add(head)
 	c.children.add(e)
 	if e.holders == 0 { // The caller is about to hold it, so its place in the list does not matter.
@@ -199,10 +193,10 @@ func (c *prefixCache) split(e *cacheEntry, pieces int) *cacheEntry {
 }
 
 // store makes a sequence that no request holds the newest in the cache. Its leading tokens have those ids.
-func (c *prefixCache) store(rank int32, ids []int64, tokens, computed int64) {
+func (c *prefixCache) store(rank int32, ids intlist.List, tokens, computed int64) {
 	var holder request
 	holder.blocks, holder.input, holder.computed, holder.tip = ids, tokens, computed, &c.roots[rank]
-	c.hold(&holder, len(ids))
+	c.hold(&holder, ids.Len())
 	c.release(&holder)
 }
 
@@ -214,7 +208,7 @@ func (c *prefixCache) release(r *request) {
 	switch own := c.ownBlocks(r); {
 	case own <= 0:
 	case c.newest == nil: // Blocks with nothing cached ahead of them are simply free.
-	case c.newest.ids == nil && c.newest.owner == nil:
+	case c.newest.ids.Len() == 0 && c.newest.owner == nil:
 		c.newest.blocks += own
 		c.idle += own
 	default:
@@ -254,10 +248,10 @@ func (c *prefixCache) shrink(blocks int64) {
 	for c.oldest != nil && c.idle > blocks {
 		e := c.oldest
 		keep := e.blocks - (c.idle - blocks)
-		if e.ids != nil && keep >= 0 {
+		if e.ids.Len() > 0 && keep >= 0 {
 			before := c.blocksBefore(e.first)
 			if end := int(((before+keep+1)*BlockTokens - 1) / c.pieceTokens); end > e.first {
-				e.ids = e.ids[:end-e.first]
+				e.ids = e.ids.Head(end - e.first)
 				c.resize(e, c.blocksBefore(end)-before)
 				return
 			}
@@ -287,7 +281,7 @@ func (c *prefixCache) newEntry(blocks int64) *cacheEntry {
 // remove forgets an idle entry that has no children.
 func (c *prefixCache) remove(e *cacheEntry) {
 	c.unlink(e)
-	if e.ids != nil {
+	if e.ids.Len() > 0 {
 		c.children.remove(e)
 	}
 	if e.owner != nil && e.owner.remnant == e { // A cancelled owner may stand for another request by now.

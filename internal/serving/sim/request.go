@@ -1,12 +1,16 @@
 package sim
 
-import "time"
+import (
+	"time"
+
+	"github.com/studyrunner/studyrunner/internal/base/intlist"
+)
 
 // request is the state of a request between its arrival and its end.
 type request struct {
 	id            int
 	input, output int64
-	blocks        []int64
+	blocks        intlist.List
 	// overhead is the front end's delay. It is added to what the client sees, which is the same as
 	// delaying the arrival.
 	due, overhead, firstToken time.Duration

@@ -32,7 +32,7 @@ func (t *prefixAware) pick(r *request) *replica {
 	t.requests.refresh()
 	t.load.refresh()
 	t.request, t.uncached, t.lowest, t.best = r, 0, math.MaxInt64, nil
-	if len(r.blocks) == 0 {
+	if r.blocks.Len() == 0 {
 		t.uncached = r.input - int64(r.logged)
 	}
 	t.search(1, t.bound(1))
@@ -76,7 +76,7 @@ func firstLeaf(node, leaves int) int {
 }
 
 func (t *prefixAware) consider(p *replica, cost int64) {
-	if r := t.request; len(r.blocks) > 0 {
+	if r := t.request; r.blocks.Len() > 0 {
 		cost += (p.requests + 1) * (r.input - p.policy.reuse(r).cached)
 	}
 	if cost < t.lowest || cost == t.lowest && p.index < t.best.index {
@@ -102,7 +102,7 @@ func (t *llmd) pick(r *request) (best *replica) {
 		if longest > shortest {
 			score += float64(llmdQueueWeight*(longest-p.policy.backlog())) / float64(longest-shortest)
 		}
-		if len(r.blocks) > 0 && score+llmdPrefixWeight > highest {
+		if r.blocks.Len() > 0 && score+llmdPrefixWeight > highest {
 			found := p.policy.reuse(r)
 			score += float64(llmdPrefixWeight*(found.cached+found.offloaded)) / float64(r.input)
 		}

@@ -3,6 +3,8 @@ package sim
 import (
 	"context"
 	"time"
+
+	"github.com/studyrunner/studyrunner/internal/base/intlist"
 )
 
 // Request is one row of a trace.
@@ -21,7 +23,7 @@ type Requests interface {
 	Len() int
 	// At may leave out the request's Blocks, which can be dear to fetch.
 	At(i int) Request
-	Blocks(i int) []int64
+	Blocks(i int) intlist.List
 }
 
 // List is the Requests in a slice.
@@ -34,7 +36,7 @@ func (l List) Len() int { return len(l) }
 func (l List) At(i int) Request { return l[i] }
 
 // Blocks implements Requests.
-func (l List) Blocks(i int) []int64 { return l[i].Blocks }
+func (l List) Blocks(i int) intlist.List { return intlist.Of(l[i].Blocks) }
 
 // Workload is a trace and the way that clients send it. A simulation does not change it.
 type Workload struct {

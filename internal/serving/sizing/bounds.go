@@ -92,13 +92,13 @@ func cacheable(trace *predict.Trace) (shared, repeated []int64) {
 	firstUser := map[int64]int32{}
 	for i := range trace.Len() {
 		blocks := trace.Blocks(i)
-		if len(blocks) == 0 && trace.CachedTokens != nil {
+		if blocks.Len() == 0 && trace.CachedTokens != nil {
 			repeated[i] = int64(trace.CachedTokens[i])
 		}
-		for k := 0; k < len(blocks); k += stride {
-			first, seen := firstUser[blocks[k]]
+		for k := 0; blocks.Len() > 0; k, blocks = k+stride, blocks.Skip(stride) {
+			first, seen := firstUser[blocks.First()]
 			if !seen {
-				firstUser[blocks[k]] = int32(i)
+				firstUser[blocks.First()] = int32(i)
 				continue
 			}
 			repeated[i] = int64((k + stride) * trace.BlockTokens)

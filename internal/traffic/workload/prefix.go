@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/studyrunner/studyrunner/internal/relational"
@@ -87,22 +88,64 @@ func separate(t *table.Table, source []int64) *table.Table {
 		t = t.With(table.NewInts(Session, relational.Number(table.New(c, table.NewInts("", source)))).WithNulls(c.Null))
 	}
 	if c := t.Column(Blocks); c != nil && c.Type == table.IntList && c.Len() > 0 {
-		c = c.Expanded()
-		t = t.With(c)
-		next := int64(0)
-		for from, to := 0, 0; from < c.Len(); from = to {
-			for to < c.Len() && source[to] == source[from] {
-				to++
-			}
-			ids := elements(c.Slice(from, to))
-			groups, slots := relational.GroupBy(ids), ids.Columns()[0].Ints
-			for i, group := range groups.Of {
-				slots[i] = next + int64(group)
-			}
-			next += int64(len(groups.First))
-		}
+		t = t.With(renumbered(c, source))
 	}
 	return t
+}
+
+// renumbered numbers the elements of lists in order of appearance, taking those of different sources to differ.
+func renumbered(lists *table.Column, source []int64) *table.Column {
+	var inRuns table.RunLists
+	keptAsRuns, next := lists.Elements().Runs != nil, int64(0)
+	for from, to := 0, 0; from < lists.Len(); from = to {
+		for to < lists.Len() && source[to] == source[from] {
+			to++
+		}
+		if keptAsRuns {
+			next = renumberRuns(lists.Slice(from, to), next, &inRuns)
+		} else {
+			next = renumberInPlace(elements(lists.Slice(from, to)), next)
+		}
+	}
+	if keptAsRuns {
+		return inRuns.Column(lists.Name).WithNulls(lists.Null)
+	}
+	return lists
+}
+
+// renumberInPlace and renumberRuns give out numbers from next, and return the first that is left.
+func renumberInPlace(ids *table.Table, next int64) int64 {
+	groups, slots := relational.GroupBy(ids), ids.Columns()[0].Ints
+	for i, group := range groups.Of {
+		slots[i] = next + int64(group)
+	}
+	return next + int64(len(groups.First))
+}
+
+func renumberRuns(lists *table.Column, next int64, into *table.RunLists) int64 {
+	// The ids between two cuts always appear together, so they stay a run.
+	ids, cuts := lists.Elements(), []int64{}
+	for row := range lists.Len() {
+		for first, count := range ids.List(lists.Offsets[row], lists.Offsets[row+1]).Runs {
+			cuts = append(cuts, first, first+int64(count))
+		}
+	}
+	slices.Sort(cuts)
+	cuts = slices.Compact(cuts)
+	numbers := slices.Repeat([]int64{-1}, len(cuts))
+	for row := range lists.Len() {
+		for first, count := range ids.List(lists.Offsets[row], lists.Offsets[row+1]).Runs {
+			for i, _ := slices.BinarySearch(cuts, first); cuts[i] < first+int64(count); i++ {
+				size := cuts[i+1] - cuts[i]
+				if numbers[i] < 0 {
+					numbers[i], next = next, next+size
+				}
+				into.AppendRun(numbers[i], int(size))
+			}
+		}
+		into.EndRow()
+	}
+	return next
 }
 
 // Merge interleaves stacked traces by arrival; trace i ends at row ends[i]. Traces with ids in common cannot be

@@ -161,3 +161,20 @@ func hitRatio(t *table.Table) (float64, error) {
 	}
 	return stats.Sum(hits) / stats.Sum(t.Column(workload.InputTokens).AsFloats()), nil
 }
+
+func TestRepeatNumbersRunsAsItDoesTheirElements(t *testing.T) {
+	var recipe workload.Recipe
+	if err := json.Unmarshal([]byte(`{"rate": 5, "requests": 400, "burst": 1, "block_tokens": 16, "input_tokens": 90, "output_tokens": 30,
+		"prefix": {"tokens": 70, "count": 3, "share": 0.8}, "sessions": {"turns": 4, "think_time_s": 2}}`), &recipe); err != nil {
+		t.Fatal(err)
+	}
+	whole, err := workload.Generate(t.Context(), recipe, nil, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	inRuns := whole.Slice(100, 400)
+	plain := inRuns.With(inRuns.Column(workload.Blocks).Expanded())
+	if workload.Repeat(inRuns, 3).Digest() != workload.Repeat(plain, 3).Digest() {
+		t.Error("the ids differ")
+	}
+}
