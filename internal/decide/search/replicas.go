@@ -43,18 +43,27 @@ func Frontier(sizes []Size, margin int, passes func(i int) (bool, error)) ([]int
 			column = column[:sort.Search(len(column), func(k int) bool { return sizes[column[k]].Main >= best })]
 		}
 		passesAt := func(k int) bool { return ask(column[k]) }
-		k := lowestPassing(len(column), margin, passesAt)
-		// Size can also hurt, as when it thins out a prefix cache, so look lower before finding nothing at all.
-		for lower := len(column) / 2; len(frontier) == 0 && k == len(column) && lower > 0; lower /= 2 {
-			if passesAt(lower - 1) {
-				k = lowestPassing(lower, margin, passesAt)
-			}
+		within := len(column)
+		if len(frontier) == 0 {
+			within = firstPassingPower(within, passesAt)
 		}
-		if k < len(column) {
+		k := lowestPassing(within, margin, passesAt)
+		if k < within {
 			frontier = append(frontier, column[k])
 		}
 	}
 	return frontier, err
+}
+
+// firstPassingPower returns the lowest power of two below n such that the last of that many positions passes, or else n.
+// Going up is the cheaper way, as a cluster that is far too small misses early. It is also the safer, as size can hurt
+// by thinning out a prefix cache.
+func firstPassingPower(n int, passes func(int) bool) int {
+	power := 1
+	for power < n && !passes(power-1) {
+		power *= 2
+	}
+	return min(power, n)
 }
 
 // lowestPassing returns the lowest of n positions that passes with margin failures below it, or n.

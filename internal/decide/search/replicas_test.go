@@ -14,7 +14,7 @@ func TestFrontier(t *testing.T) {
 		want    []Size
 		most    int // evaluations
 	}{
-		{"one pool", []string{"....................############################################"}, []Size{{21, 0}}, 10},
+		{"one pool", []string{"....................############################################"}, []Size{{21, 0}}, 12},
 		{"a pass below failures", []string{"......#..#######"}, []Size{{7, 0}}, 11},
 		{"only small clusters pass", []string{"..####.........."}, []Size{{3, 0}}, 10},
 		{"all pass", []string{"########"}, []Size{{1, 0}}, 4},

@@ -7,10 +7,12 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/sim"
+	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 // Pool is a number of identical replicas.
@@ -138,9 +140,11 @@ func (c *Candidate) Memory(p Pool) catalog.Memory {
 
 // ID is the column config_id: a digest of the settings, and of any model or datasheet that is not built in.
 // Names, labels, prices and power ratings change no simulation, and are no part of it.
-func (c *Candidate) ID() string {
+func (c *Candidate) ID() string { return c.digest(c.settingCells()) }
+
+func (c *Candidate) digest(settings table.Record) string {
 	text := make([]byte, 0, 512)
-	for _, cell := range c.settingCells() {
+	for _, cell := range settings {
 		text = append(text, cell.Name...)
 		text = append(text, '=')
 		text = cell.Value.AppendJSON(text)
@@ -193,15 +197,16 @@ func brief(value string) string {
 }
 
 func (p Pool) describe() string {
+	words := p.GPU.Name
 	if p.PowerCap < 1 {
-		return fmt.Sprintf("%s cap=%g %s x%d", p.GPU.Name, p.PowerCap, p.Layout(), p.Replicas)
+		words += fmt.Sprintf(" cap=%g", p.PowerCap)
 	}
-	return fmt.Sprintf("%s %s x%d", p.GPU.Name, p.Layout(), p.Replicas)
+	return words + " " + p.Layout() + " x" + strconv.Itoa(p.Replicas)
 }
 
 // Layout words a replica's parallelism, as in "tp4 dp2 ep".
 func (p Pool) Layout() string {
-	words := fmt.Sprintf("tp%d", p.TP)
+	words := "tp" + strconv.Itoa(p.TP)
 	if p.PP > 1 {
 		words += fmt.Sprintf(" pp%d", p.PP)
 	}

@@ -2,10 +2,7 @@ package fleet
 
 import (
 	"bytes"
-	"cmp"
-	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -145,60 +142,3 @@ func (g Grid) combination(i int) table.Record {
 	return row
 }
 
-// candidate returns the grid's i-th candidate, named after its labels and settings unless it has a name.
-func (g *Grid) candidate(p *Parser, i int, labels table.Record) (Candidate, error) {
-	given := g.combination(i)
-	c, err := p.Parse(given)
-	if err != nil || given.Get(NameColumn).Valid {
-		return c, err
-	}
-	var named []string
-	for _, cell := range given {
-		if !slices.Contains(g.common, cell.Name) {
-			named = append(named, cell.Name)
-		}
-	}
-	c.Name = c.describe(named)
-	for _, label := range slices.Backward(labels) {
-		c.Name = label.Value.String() + " " + c.Name
-	}
-	return c, nil
-}
-
-// variedSettings lists those that some grid gives. Every row shows them, so that a default can be compared with the rest.
-func variedSettings(grids []Grid) []string {
-	return slices.DeleteFunc(Columns(Hardware, Serving, Reserve, Scaling), func(column string) bool {
-		return !slices.ContainsFunc(grids, func(g Grid) bool { return g.Axes[column].Len() > 0 })
-	})
-}
-
-// Expand returns the configs table of the grids, one after another. A candidate that comes twice is kept once.
-func (p *Parser) Expand(ctx context.Context, grids []Grid) (*table.Table, error) {
-	type origin struct{ grid, index int }
-	var rows table.Builder
-	named, labels := map[string]origin{}, make([]table.Record, len(grids))
-	varied := variedSettings(grids)
-	for g := range grids {
-		grid := &grids[g]
-		for _, label := range slices.Sorted(maps.Keys(grid.Labels)) {
-			labels[g].Set(label, grid.Labels[label])
-		}
-		for i := range int(grid.Size()) {
-			c, err := grid.candidate(p, i, labels[g])
-			if err = cmp.Or(err, ctx.Err()); err != nil {
-				return nil, err
-			}
-			if at, taken := named[c.Name]; taken {
-				if earlier, _ := grids[at.grid].candidate(p, at.index, labels[at.grid]); earlier.ID() != c.ID() {
-					return nil, fmt.Errorf("two different configs are named %q; give each its own config", c.Name)
-				}
-				continue
-			}
-			named[c.Name] = origin{g, i}
-			if err := rows.Add(slices.Insert(c.record(varied), 1, labels[g]...)); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return rows.Table(), nil
-}

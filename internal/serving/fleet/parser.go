@@ -43,10 +43,7 @@ func (p *Parser) Parse(row table.Record) (Candidate, error) {
 			omitted = append(omitted, s)
 			continue
 		}
-		if wanted := s.check(v); wanted != nil {
-			return Candidate{}, fmt.Errorf("%s must be %w, not %s", s.Column, wanted, v.Brief())
-		}
-		if err := s.set(p, s.scope(&c), v, row); err != nil {
+		if err := p.read(s, &c, v, row); err != nil {
 			return Candidate{}, err
 		}
 		given = append(given, s.Column)
@@ -87,4 +84,12 @@ func (p *Parser) Parse(row table.Record) (Candidate, error) {
 		c.Name = c.describe(given)
 	}
 	return c, nil
+}
+
+// read gives a candidate a setting's value, which comes from a row.
+func (p *Parser) read(s *Setting, c *Candidate, v table.Value, row table.Record) error {
+	if wanted := s.check(v); wanted != nil {
+		return fmt.Errorf("%s must be %w, not %s", s.Column, wanted, v.Brief())
+	}
+	return s.set(p, s.scope(c), v, row)
 }

@@ -102,26 +102,20 @@ func (c *Candidate) total(perGPU func(Pool) float64) float64 {
 func (c *Candidate) Record() table.Record { return c.record(nil) }
 
 func (c *Candidate) record(shown []string) table.Record {
-	row := slices.Insert(c.settingCells(shown...), 0, table.Cell{Name: NameColumn, Value: table.StringValue(c.Name)})
+	row := c.settingCells()
+	id := c.digest(row)
+	if slices.ContainsFunc(shown, func(column string) bool { return !row.Get(column).Valid }) {
+		row = c.settingCells(shown...)
+	}
+	row = slices.Insert(row, 0, table.Cell{Name: NameColumn, Value: table.StringValue(c.Name)})
 	add := func(name string, v table.Value) {
 		if v.Valid {
 			row = append(row, table.Cell{Name: name, Value: v})
 		}
 	}
-	servers, gpus := 0, 0
-	for _, pool := range c.Paid() {
-		servers, gpus = servers+pool.Replicas, gpus+pool.GPUs()
-	}
-	add(ServersColumn, table.IntValue(servers))
-	add(GPUsColumn, table.IntValue(gpus))
-	cost := table.NullOf(table.Float)
-	if c.PriceSource() != "" {
-		cost = table.FloatValue(c.Cost())
-	}
-	row = append(row, table.Cell{Name: CostColumn, Value: cost})
-	add(PowerColumn, table.FloatValue(c.total(func(p Pool) float64 { return p.GPU.PowerW * p.PowerCap })))
+	row = append(row, c.totals()...)
 	add(ModelIDColumn, table.StringValue(c.Model.Repository))
-	add(IDColumn, table.StringValue(c.ID()))
+	add(IDColumn, table.StringValue(id))
 	add(PriceSourceColumn, table.StringOrNull(c.PriceSource()))
 	memory := c.Memory(c.Main)
 	add("parameters", table.IntValue(c.Model.parameters))
@@ -138,6 +132,24 @@ func (c *Candidate) record(shown []string) table.Record {
 		add(decodePrefix+gpuSpecColumn, table.StringOrNull(c.Decode.GPU.spec))
 	}
 	return row
+}
+
+// totals are the cells that add up its pools.
+func (c *Candidate) totals() table.Record {
+	servers, gpus := 0, 0
+	for _, pool := range c.Paid() {
+		servers, gpus = servers+pool.Replicas, gpus+pool.GPUs()
+	}
+	cost := table.NullOf(table.Float)
+	if c.PriceSource() != "" {
+		cost = table.FloatValue(c.Cost())
+	}
+	return table.Record{
+		{Name: ServersColumn, Value: table.IntValue(servers)},
+		{Name: GPUsColumn, Value: table.IntValue(gpus)},
+		{Name: CostColumn, Value: cost},
+		{Name: PowerColumn, Value: table.FloatValue(c.total(func(p Pool) float64 { return p.GPU.PowerW * p.PowerCap }))},
+	}
 }
 
 // inGiB has two decimals, as engines log it.

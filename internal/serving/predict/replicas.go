@@ -99,11 +99,12 @@ func (r *replicaSearch) frontier(ctx context.Context) (all, final []int, err err
 }
 
 // plainFrontier returns the smallest sizes that the plain prediction allows, given those that pass with confidence.
+// They are shown only for comparison, so the search takes no margin.
 func (r *replicaSearch) plainFrontier(ctx context.Context, confident []int) ([]int, error) {
 	if !r.evaluator.cautious() {
 		return nil, nil
 	}
-	return search.Frontier(r.sizes, r.options.SearchMargin, func(i int) (bool, error) {
+	return search.Frontier(r.sizes, 1, func(i int) (bool, error) {
 		size := r.sizes[i]
 		if slices.ContainsFunc(confident, func(k int) bool { return r.sizes[k].Main <= size.Main && r.sizes[k].Decode <= size.Decode }) {
 			return true, nil

@@ -151,7 +151,7 @@ func (e Evaluator) Row(ctx context.Context, c *Case, known ...Verdict) (results.
 	}
 	var held, missed Verdict
 	if p.verdict.Passes {
-		held, missed, err = highestPassing(e.confidences(), verdictAt)
+		held, missed, err = highestPassing(upToFirstMiss(e.confidences(), known), verdictAt)
 	}
 	if err == nil && !held.Passes && e.cautious() && !p.verdict.Unfit {
 		held, err = lastPassing([]float64{0.1, 0.3}, verdictAt)
@@ -180,6 +180,13 @@ func (e Evaluator) confidences() []float64 {
 	steps := []float64{results.PlainConfidence, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, e.Confidence()}
 	slices.Sort(steps)
 	return slices.Compact(steps)
+}
+
+// upToFirstMiss leaves out the confidences above one at which a case is known to miss.
+func upToFirstMiss(confidences []float64, known []Verdict) []float64 {
+	return slices.DeleteFunc(confidences, func(confidence float64) bool {
+		return slices.ContainsFunc(known, func(v Verdict) bool { return !v.Passes && v.Confidence < confidence })
+	})
 }
 
 // highestPassing returns the verdicts at the highest of some ascending confidences that passes, and at the next. Each is zero if
