@@ -77,7 +77,7 @@ func (rd *Reader) readOutcomes(_ context.Context, r *Run, p part) error {
 	return nil
 }
 
-func perRequest(ttftMs, e2eMs float64, q sim.Request) [3]float64 {
+func perRequest(ttftMs, e2eMs float64, q sim.Header) [3]float64 {
 	return [...]float64{ttft: ttftMs, tpot: metrics.TPOT(ttftMs, e2eMs, int64(q.OutputTokens)), e2e: e2eMs}
 }
 

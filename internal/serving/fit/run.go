@@ -232,7 +232,7 @@ func (r *Run) simulate(ctx context.Context, models []timing.Model, trace *predic
 	return v.Outcomes, nil
 }
 
-func (r *Run) refused(q sim.Request) error {
+func (r *Run) refused(q sim.Header) error {
 	return fmt.Errorf("a request of %d input and %d output tokens does not fit its config's max_model_len of %d",
 		q.InputTokens, q.OutputTokens, r.candidate.MaxModelLen)
 }

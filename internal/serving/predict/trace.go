@@ -56,8 +56,8 @@ type columns struct {
 
 func (c *columns) Len() int { return len(c.input) }
 
-func (c *columns) At(i int) sim.Request {
-	r := sim.Request{InputTokens: int32(min(c.input[i], math.MaxInt32)), OutputTokens: int32(min(c.output[i], math.MaxInt32))}
+func (c *columns) At(i int) sim.Header {
+	r := sim.Header{InputTokens: int32(min(c.input[i], math.MaxInt32)), OutputTokens: int32(min(c.output[i], math.MaxInt32))}
 	if c.arrivals != nil {
 		r.Arrival = metrics.FromSeconds((c.arrivals[i] - c.origin) * c.timeScale)
 	}

@@ -12,7 +12,7 @@ type clients struct {
 	// cursor is the first of the total requests that has been neither sent nor passed over.
 	cursor, total int
 	// next is that request. It arrives Never if there is none, or if it waits for a free client.
-	next Request
+	next Header
 	// follower links each request to its session's next turn, and follows marks such turns. The first is
 	// nil if nothing needs it, and the second unless turns are chained.
 	follower []int32
@@ -84,9 +84,7 @@ func (c *clients) seek(id int) {
 	}
 	c.cursor, c.next.Arrival = id, Never
 	if c.Concurrency == 0 && !c.exhausted() {
-		// Field by field, because a copy of the whole would stall on the stores that have just made it.
-		r, next := c.Requests.At(id), &c.next
-		next.Arrival, next.InputTokens, next.OutputTokens, next.Session = r.Arrival, r.InputTokens, r.OutputTokens, r.Session
+		c.next = c.Requests.At(id)
 	}
 }
 

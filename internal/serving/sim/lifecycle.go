@@ -17,10 +17,10 @@ type Ticket struct {
 // If it is rejected, the observer hears so before Submit returns.
 func (s *Simulation) Submit(r Request) Ticket {
 	s.submitted++
-	return s.accept(s.clients.total+s.submitted-1, &r)
+	return s.accept(s.clients.total+s.submitted-1, r.header(), intlist.Of(r.Blocks))
 }
 
-func (s *Simulation) accept(id int, from *Request) Ticket {
+func (s *Simulation) accept(id int, from Header, blocks intlist.List) Ticket {
 	input, output := int64(from.InputTokens), int64(from.OutputTokens)
 	if input < 1 || output < 1 || input+output > int64(s.config.MaxModelLen) {
 		s.report(id, Outcome{Due: s.now, End: s.now, PrefillReplica: Unplaced, DecodeReplica: Unplaced, Status: Rejected})
@@ -36,12 +36,7 @@ func (s *Simulation) accept(id int, from *Request) Ticket {
 		r.priority = s.clients.Priorities[id]
 	}
 	if size := int64(s.clients.BlockTokens); s.matchesBlocks() {
-		if id < s.clients.total {
-			r.blocks = s.clients.Requests.Blocks(id)
-		} else {
-			r.blocks = intlist.Of(from.Blocks)
-		}
-		r.blocks = r.blocks.Head(int((input + size - 1) / size))
+		r.blocks = blocks.Head(int((input + size - 1) / size))
 	}
 	if id < len(s.clients.CachedTokens) && s.config.PrefixCache && r.blocks.Len() == 0 {
 		r.logged = min(s.clients.CachedTokens[id], from.InputTokens)

@@ -265,3 +265,37 @@ func TestRankingEqualsScanning(t *testing.T) {
 		_ = s.Advance(context.Background(), Never)
 	})
 }
+
+// agreeing checks that a picker chooses as another does.
+type agreeing struct {
+	picker
+	t    *rapid.T
+	want picker
+}
+
+func (a agreeing) pick(r *request) *replica {
+	got, want := a.picker.pick(r), a.want.pick(r)
+	if got != want {
+		a.t.Fatalf("request %d went to replica %d, want %d", r.id, got.index, want.index)
+	}
+	return got
+}
+
+func TestLLMDByLoadEqualsScanning(t *testing.T) {
+	sharedtest.Check(t, func(t *rapid.T) {
+		config, workload := scenario(t)
+		config.Main.Replicas = rapid.IntRange(1, 9).Draw(t, "replicas")
+		config.Router, config.Autoscale, workload.BlockTokens = LLMD, nil, 0
+		s, _ := New(config, workload, Observer{})
+		scans := s.router.(*byPool)
+		ranks := &byPool{newLLMDByLoad(s.replicas), newLLMDByLoad(s.replicas)}
+		for _, p := range s.replicas {
+			ranks.add(p)
+		}
+		scans.main = agreeing{ranks.main, t, scans.main}
+		if config.Split() {
+			scans.decode = agreeing{ranks.decode, t, scans.decode}
+		}
+		_ = s.Advance(context.Background(), Never)
+	})
+}

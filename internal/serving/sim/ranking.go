@@ -2,6 +2,7 @@ package sim
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -35,6 +36,7 @@ func newRanking(replicas []*replica, measure func(*replica) int64) *ranking {
 
 func byRequests(p *replica) int64 { return p.requests }
 func byLoad(p *replica) int64     { return p.load }
+func byQueue(p *replica) int64    { return int64(p.policy.backlog()) }
 func byBooked(p *replica) int64   { return p.booked }
 
 func (k *ranking) add(p *replica) { k.addWithTie(p, int64(p.index)) }
@@ -89,3 +91,73 @@ func (k *ranking) least() *replica {
 
 // pick makes a ranking the picker of the replica with the least.
 func (k *ranking) pick(*request) *replica { return k.least() }
+
+// rankings are of the same replicas.
+type rankings []*ranking
+
+func (all rankings) add(p *replica) {
+	for _, k := range all {
+		k.add(p)
+	}
+}
+
+func (all rankings) remove(p *replica) {
+	for _, k := range all {
+		k.remove(p)
+	}
+}
+
+func (all rankings) refresh() {
+	for _, k := range all {
+		k.refresh()
+	}
+}
+
+// boundedRule gives replicas a cost that depends on several rankings.
+type boundedRule interface {
+	// bound is at most the cost of any replica under a node of the rankings. It is absent if there is none.
+	bound(node int) int64
+	cost(p *replica) int64
+}
+
+// cheapest finds the first replica with the least cost, by branch and bound.
+type cheapest struct {
+	rule     boundedRule
+	replicas []*replica
+
+	leaves int
+	lowest int64
+	best   *replica
+}
+
+func (c *cheapest) find() *replica {
+	c.leaves, c.lowest, c.best = leavesFor(len(c.replicas)), absent, nil
+	c.search(1, c.rule.bound(1))
+	return c.best
+}
+
+func (c *cheapest) search(node int, bound int64) {
+	if bound == absent || bound > c.lowest || bound == c.lowest && c.firstUnder(node) > int(c.best.index) {
+		return
+	}
+	if node >= c.leaves {
+		p := c.replicas[node-c.leaves]
+		if cost := c.rule.cost(p); cost < c.lowest || cost == c.lowest && p.index < c.best.index {
+			c.best, c.lowest = p, cost
+		}
+		return
+	}
+	left, right := c.rule.bound(2*node), c.rule.bound(2*node+1)
+	if right < left {
+		c.search(2*node+1, right)
+		c.search(2*node, left)
+	} else {
+		c.search(2*node, left)
+		c.search(2*node+1, right)
+	}
+}
+
+// firstUnder is the lowest index of a replica under a node.
+func (c *cheapest) firstUnder(node int) int {
+	return node<<(bits.Len(uint(c.leaves))-bits.Len(uint(node))) - c.leaves
+}

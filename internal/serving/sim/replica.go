@@ -45,7 +45,9 @@ type replica struct {
 	prompts, uncached int64
 	capacity          int64
 	// rankings must hear when any of those changes.
-	rankings []*ranking
+	rankings rankings
+	// stepsRanked means that they also read its queue and memory, which change whenever a run ends.
+	stepsRanked bool
 
 	sim    *Simulation
 	index  int32
@@ -102,6 +104,9 @@ func (p *replica) changed() {
 func (p *replica) submit(r *request) {
 	r.holder = p
 	p.policy.enqueue(r)
+	if p.stepsRanked {
+		p.changed()
+	}
 }
 
 func (p *replica) cancel(r *request) {
@@ -137,6 +142,9 @@ func (p *replica) resume() {
 	}
 	p.cancelled = p.cancelled[:0]
 	p.policy.schedule()
+	if p.stepsRanked {
+		p.changed()
+	}
 	if !p.busy {
 		p.run = run{}
 		p.sim.stepEnds.set(p.index, Never)

@@ -70,7 +70,7 @@ func (s *Simulation) newPicker(decodes bool) picker {
 	case rule == PrefixAware && !decodes:
 		return newPrefixAware(s.replicas)
 	case rule == LLMD:
-		return &llmd{}
+		return newLLMD(s.replicas, s.matchesBlocks())
 	case rule == Dynamo:
 		return newDynamo(s.replicas, s.matchesBlocks() && !decodes)
 	}

@@ -5,41 +5,30 @@ import "math"
 // prefixAware searches two rankings together. Their nodes give the fewest requests and the least load in
 // each span of replicas, and so a cost that none of those can beat.
 type prefixAware struct {
+	rankings
 	requests, load *ranking
+	search         cheapest
 
-	// The search in progress.
 	request *request
 	// uncached is the fewest of its tokens that any replica could have to compute.
-	uncached, lowest int64
-	best             *replica
+	uncached int64
 }
 
 func newPrefixAware(replicas []*replica) *prefixAware {
-	return &prefixAware{requests: newRanking(replicas, byRequests), load: newRanking(replicas, byLoad)}
-}
-
-func (t *prefixAware) add(p *replica) {
-	t.requests.add(p)
-	t.load.add(p)
-}
-
-func (t *prefixAware) remove(p *replica) {
-	t.requests.remove(p)
-	t.load.remove(p)
+	t := &prefixAware{requests: newRanking(replicas, byRequests), load: newRanking(replicas, byLoad)}
+	t.rankings, t.search = rankings{t.requests, t.load}, cheapest{rule: t, replicas: replicas}
+	return t
 }
 
 func (t *prefixAware) pick(r *request) *replica {
-	t.requests.refresh()
-	t.load.refresh()
-	t.request, t.uncached, t.lowest, t.best = r, 0, math.MaxInt64, nil
+	t.refresh()
+	t.request, t.uncached = r, 0
 	if r.blocks.Len() == 0 {
 		t.uncached = r.input - int64(r.logged)
 	}
-	t.search(1, t.bound(1))
-	return t.best
+	return t.search.find()
 }
 
-// bound is the least cost of any replica under a node.
 func (t *prefixAware) bound(node int) int64 {
 	requests := t.requests.nodes[node].key
 	if requests == absent {
@@ -48,60 +37,50 @@ func (t *prefixAware) bound(node int) int64 {
 	return (requests + 1) * (t.load.nodes[node].key + 1 + t.uncached)
 }
 
-func (t *prefixAware) search(node int, bound int64) {
-	leaves := len(t.load.nodes) / 2
-	if bound == absent || bound > t.lowest || bound == t.lowest && firstLeaf(node, leaves) > int(t.best.index) {
-		return
-	}
-	if node >= leaves {
-		t.consider(t.load.replicas[node-leaves], bound)
-		return
-	}
-	left, right := t.bound(2*node), t.bound(2*node+1)
-	if right < left {
-		t.search(2*node+1, right)
-		t.search(2*node, left)
-	} else {
-		t.search(2*node, left)
-		t.search(2*node+1, right)
-	}
-}
-
-// firstLeaf is the lowest index of a replica under a node.
-func firstLeaf(node, leaves int) int {
-	for node < leaves {
-		node *= 2
-	}
-	return node - leaves
-}
-
-func (t *prefixAware) consider(p *replica, cost int64) {
+func (t *prefixAware) cost(p *replica) int64 {
+	uncached := t.uncached
 	if r := t.request; r.blocks.Len() > 0 {
-		cost += (p.requests + 1) * (r.input - p.policy.reuse(r).cached)
+		uncached = r.input - p.policy.reuse(r).cached
 	}
-	if cost < t.lowest || cost == t.lowest && p.index < t.best.index {
-		t.best, t.lowest = p, cost
-	}
+	return (p.requests + 1) * (p.load + 1 + uncached)
 }
 
 // The weights of llm-d's default scorers.
 const llmdPrefixWeight, llmdMemoryWeight, llmdQueueWeight = 3, 2, 2
 
-// llmd visits every replica, since the use of memory changes with each step.
+// queueRange is the shortest and the longest queue among some replicas.
+type queueRange struct{ shortest, longest int64 }
+
+// score is llm-d's for a replica that has none of the prompt.
+func (q queueRange) score(usage float64, queue int64) float64 {
+	score := float64(llmdMemoryWeight * (1 - usage))
+	if q.longest > q.shortest {
+		score += float64(llmdQueueWeight*(q.longest-queue)) / float64(q.longest-q.shortest)
+	}
+	return score
+}
+
+// llmd is the rule for prompts that can share blocks. It visits every replica, since any may have the prompt.
 type llmd struct{ replicaSet }
 
+func newLLMD(replicas []*replica, matchesBlocks bool) picker {
+	// Up to here, a visit to each costs less than keeping rankings.
+	const fewReplicas = 16
+	if matchesBlocks || len(replicas) <= fewReplicas {
+		return &llmd{}
+	}
+	return newLLMDByLoad(replicas)
+}
+
 func (t *llmd) pick(r *request) (best *replica) {
-	shortest, longest := math.MaxInt, 0
+	queues := queueRange{shortest: math.MaxInt64}
 	for _, p := range t.replicas {
-		queue := p.policy.backlog()
-		shortest, longest = min(shortest, queue), max(longest, queue)
+		queue := byQueue(p)
+		queues = queueRange{min(queues.shortest, queue), max(queues.longest, queue)}
 	}
 	highest := math.Inf(-1)
 	for _, p := range t.replicas {
-		score := float64(llmdMemoryWeight * (1 - p.policy.usage()))
-		if longest > shortest {
-			score += float64(llmdQueueWeight*(longest-p.policy.backlog())) / float64(longest-shortest)
-		}
+		score := queues.score(p.policy.usage(), byQueue(p))
 		if r.blocks.Len() > 0 && score+llmdPrefixWeight > highest {
 			found := p.policy.reuse(r)
 			score += float64(llmdPrefixWeight*(found.cached+found.offloaded)) / float64(r.input)
@@ -111,6 +90,52 @@ func (t *llmd) pick(r *request) (best *replica) {
 		}
 	}
 	return best
+}
+
+// llmdByLoad is the same rule for prompts without blocks. A replica's use of memory only grows during a
+// run of steps, so what a ranking last saw of it bounds its score.
+type llmdByLoad struct {
+	rankings
+	usage, shortest, longest *ranking
+	search                   cheapest
+	queues                   queueRange
+}
+
+// The bits of floats that are not negative are in the same order as their values.
+func ordinal(x float64) int64 { return int64(math.Float64bits(max(x, 0))) }
+
+func newLLMDByLoad(replicas []*replica) *llmdByLoad {
+	t := &llmdByLoad{
+		usage:    newRanking(replicas, func(p *replica) int64 { return ordinal(p.policy.usage()) }),
+		shortest: newRanking(replicas, byQueue),
+		longest:  newRanking(replicas, func(p *replica) int64 { return math.MaxInt32 - byQueue(p) }),
+	}
+	t.rankings, t.search = rankings{t.usage, t.shortest, t.longest}, cheapest{rule: t, replicas: replicas}
+	return t
+}
+
+func (t *llmdByLoad) add(p *replica) {
+	p.stepsRanked = true
+	t.rankings.add(p)
+}
+
+func (t *llmdByLoad) pick(*request) *replica {
+	t.refresh()
+	t.queues = queueRange{byQueue(t.shortest.least()), byQueue(t.longest.least())}
+	return t.search.find()
+}
+
+func (t *llmdByLoad) bound(node int) int64 {
+	usage := t.usage.nodes[node].key
+	if usage == absent {
+		return absent
+	}
+	return -ordinal(t.queues.score(math.Float64frombits(uint64(usage)), t.shortest.nodes[node].key))
+}
+
+func (t *llmdByLoad) cost(p *replica) int64 {
+	t.usage.touch(p)
+	return -ordinal(t.queues.score(p.policy.usage(), byQueue(p)))
 }
 
 // Dynamo counts an offloaded token as three quarters of a cached one.

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/studyrunner/studyrunner/internal/base/intlist"
 )
 
 // Never is later than any event: a century, which leaves room to add to it.
@@ -170,7 +172,7 @@ func (s *Simulation) Advance(ctx context.Context, until time.Duration) error {
 		case deadline:
 			s.Cancel(s.deadlines.pop())
 		default:
-			s.send(s.clients.cursor, &s.clients.next)
+			s.send(s.clients.cursor, s.clients.next)
 			s.clients.take()
 		}
 	}
@@ -186,7 +188,7 @@ func (s *Simulation) nextDeadline() time.Duration {
 func (s *Simulation) fire(t timer) {
 	switch t.kind {
 	case sendRequest:
-		s.send(t.id, new(s.clients.Requests.At(t.id)))
+		s.send(t.id, s.clients.Requests.At(t.id))
 	case retryTransfer:
 		s.retryTransfer(t.request)
 	case endTransfer:
@@ -199,7 +201,7 @@ func (s *Simulation) fire(t timer) {
 }
 
 // send submits one of the workload's requests, and watches whether the queue grows towards the end.
-func (s *Simulation) send(id int, r *Request) {
+func (s *Simulation) send(id int, r Header) {
 	s.sent++
 	switch total := s.clients.total; s.sent {
 	case total:
@@ -210,7 +212,11 @@ func (s *Simulation) send(id int, r *Request) {
 	case total * 3 / 4, total * 9 / 10:
 		s.peakQueue = max(s.peakQueue, s.waiting())
 	}
-	s.accept(id, r)
+	var blocks intlist.List
+	if s.matchesBlocks() {
+		blocks = s.clients.Requests.Blocks(id)
+	}
+	s.accept(id, r, blocks)
 }
 
 func (s *Simulation) waiting() (requests int) {

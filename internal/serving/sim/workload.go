@@ -18,11 +18,18 @@ type Request struct {
 	Blocks []int64
 }
 
+// Header is a Request without its Blocks. With no more than four fields, it stays in registers.
+type Header struct {
+	Arrival                            time.Duration
+	InputTokens, OutputTokens, Session int32
+}
+
+func (r *Request) header() Header { return Header{r.Arrival, r.InputTokens, r.OutputTokens, r.Session} }
+
 // Requests is a trace in order of arrival. It is an interface so that a long one need not be copied out of its table.
 type Requests interface {
 	Len() int
-	// At may leave out the request's Blocks, which can be dear to fetch.
-	At(i int) Request
+	At(i int) Header
 	Blocks(i int) intlist.List
 }
 
@@ -33,7 +40,7 @@ type List []Request
 func (l List) Len() int { return len(l) }
 
 // At implements Requests.
-func (l List) At(i int) Request { return l[i] }
+func (l List) At(i int) Header { return l[i].header() }
 
 // Blocks implements Requests.
 func (l List) Blocks(i int) intlist.List { return intlist.Of(l[i].Blocks) }

@@ -116,6 +116,9 @@ func (d *Datasheet) Step(b Batch) Picos { return Seconds(d.seconds(&b)) }
 
 // decodesAtOnce is how many of a replica's decodes pass through a GPU together. The others are on other ranks.
 func (d *Datasheet) decodesAtOnce(decodes int64) float64 {
+	if d.ranks == 1 {
+		return float64(decodes)
+	}
 	return math.Ceil(float64(decodes) / d.ranks)
 }
 
@@ -176,7 +179,7 @@ func hypot(a, b float64) float64 { return math.Sqrt(float64(a*a) + float64(b*b))
 func softMax(a, b float64) float64 { return math.Sqrt(hypot(a*a, b*b)) }
 
 // Prefill implements Model.
-func (d *Datasheet) Prefill(b Batch) Picos { return d.Step(b) }
+func (d *Datasheet) Prefill(b Batch) Picos { return Seconds(d.seconds(&b)) }
 
 // Decode implements Model.
 func (d *Datasheet) Decode(sequences int64) DecodeCost {

@@ -1,31 +1,12 @@
 package timing
 
 import (
-	_ "embed"
 	"slices"
 	"strings"
-	"sync"
-
-	"gopkg.in/yaml.v3"
 
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 )
-
-//go:embed builtin.yaml
-var builtInText []byte
-
-// BuiltIn returns the profile that specs/calibrate.yaml gives on the public measurements. Do not change it.
-func BuiltIn() *Profile { return builtIn() }
-
-var builtIn = sync.OnceValue(func() *Profile {
-	// A test checks it as ParseProfile does, which would take every run twice as long.
-	profile := new(Profile)
-	if err := yaml.Unmarshal(builtInText, profile); err != nil {
-		panic("builtin.yaml: " + err.Error())
-	}
-	return profile
-})
 
 // Entry returns the entry of exactly this scope, or nil.
 func (p *Profile) Entry(s Scope) *Entry {
