@@ -65,13 +65,10 @@ func (t *task) releaseTables() {
 }
 
 func approximateBytes(rows *table.Table) int {
-	const wordBytes, sampled = 8, 16
+	const wordBytes = 8
 	bytes := 0
 	for _, column := range rows.Columns() {
-		bytes += wordBytes * max(column.Len(), len(column.Ints))
-		for i := 0; i < len(column.Dict); i += sampled {
-			bytes += sampled * len(column.Dict[i])
-		}
+		bytes += wordBytes*max(column.Len(), len(column.Ints)) + column.Dict.Bytes()
 	}
 	return bytes
 }

@@ -11,16 +11,18 @@ import (
 // Matches holds, for each row of a left table, the rows of a right table that have the same key.
 type Matches struct {
 	left, right *table.Table // right lacks its keys
-	rows        []int32      // of right, with those of one key together
-	spans       []span       // each left row's part of rows
+	groups      []int32      // the group of right's rows that each left row matches, or -1
+	// Group i is rows[starts[i]:starts[i+1]]. Both are nil if no key of right repeats, and group i is row i.
+	rows, starts []int32
 }
-
-type span struct{ from, to int32 }
 
 // Match pairs the rows whose leftKeys equal, one for one, their rightKeys. A key with a null matches nothing,
 // and with no keys every pair matches.
 func Match(left, right *table.Table, leftKeys, rightKeys []string) (*Matches, error) {
-	all := Groups{Of: make([]int32, right.Len()+left.Len()), First: make([]int32, 1)}
+	var all Groups
+	if len(leftKeys) == 0 {
+		all = Groups{Of: make([]int32, right.Len()+left.Len()), First: make([]int32, 1)}
+	}
 	var nulls [][]bool
 	for i := range leftKeys {
 		ours, err := left.Need(leftKeys[i])
@@ -42,28 +44,43 @@ func Match(left, right *table.Table, leftKeys, rightKeys []string) (*Matches, er
 		}
 		nulls = append(nulls, ours.Null)
 	}
-	rows, starts := Groups{Of: all.Of[:right.Len()], First: all.First}.Members()
-	m := &Matches{left: left, right: right.Without(rightKeys...), rows: rows, spans: table.Slots[span](left.Len())}
-	for row, group := range all.Of[right.Len():] {
-		m.spans[row] = span{starts[group], starts[group+1]}
+	// Right's rows come first, and so do their groups.
+	known, _ := slices.BinarySearch(all.First, int32(right.Len()))
+	m := &Matches{left: left, right: right.Without(rightKeys...), groups: all.Of[right.Len():]}
+	if known < right.Len() {
+		m.rows, m.starts = Groups{Of: all.Of[:right.Len()], First: all.First[:known]}.Members()
+	}
+	for row, group := range m.groups {
+		if int(group) >= known {
+			m.groups[row] = -1
+		}
 	}
 	for _, null := range nulls {
 		for row, isNull := range null {
 			if isNull {
-				m.spans[row] = span{}
+				m.groups[row] = -1
 			}
 		}
 	}
 	return m, nil
 }
 
-func (m *Matches) of(row int) []int32 { return m.rows[m.spans[row].from:m.spans[row].to] }
+func (m *Matches) of(row int) []int32 {
+	switch group := m.groups[row]; {
+	case group < 0:
+		return nil
+	case m.starts == nil:
+		return m.groups[row : row+1]
+	default:
+		return m.rows[m.starts[group]:m.starts[group+1]]
+	}
+}
 
 // Found reports for each left row whether it has a match.
 func (m *Matches) Found() []bool {
-	found := make([]bool, len(m.spans))
-	for row := range found {
-		found[row] = len(m.of(row)) > 0
+	found := table.Slots[bool](len(m.groups))
+	for row, group := range m.groups {
+		found[row] = group >= 0
 	}
 	return found
 }
@@ -71,7 +88,7 @@ func (m *Matches) Found() []bool {
 // Repeated counts the left rows that have more than one match.
 func (m *Matches) Repeated() int {
 	count := 0
-	for row := range m.spans {
+	for row := range m.groups {
 		if len(m.of(row)) > 1 {
 			count++
 		}
@@ -79,11 +96,26 @@ func (m *Matches) Repeated() int {
 	return count
 }
 
+// pairs lists the count pairs of rows. With keepUnmatched, a left row that has no match is paired with -1.
+func (m *Matches) pairs(count int, keepUnmatched bool) (leftRows, rightRows []int32) {
+	leftRows, rightRows = table.Slots[int32](count)[:0], table.Slots[int32](count)[:0]
+	for row := range m.groups {
+		matches := m.of(row)
+		if keepUnmatched && len(matches) == 0 {
+			leftRows, rightRows = append(leftRows, int32(row)), append(rightRows, -1)
+		}
+		for _, match := range matches {
+			leftRows, rightRows = append(leftRows, int32(row)), append(rightRows, match)
+		}
+	}
+	return leftRows, rightRows
+}
+
 // Join returns a row for each pair, in left order and then right order. With keepUnmatched, a left row that has
 // no match comes once, with nulls. A right column whose name is taken gets the suffix.
 func (m *Matches) Join(keepUnmatched bool, suffix string) (*table.Table, error) {
 	count, oneEach := 0, true
-	for row := range m.spans {
+	for row := range m.groups {
 		n := len(m.of(row))
 		if keepUnmatched {
 			n = max(n, 1)
@@ -100,17 +132,13 @@ func (m *Matches) Join(keepUnmatched bool, suffix string) (*table.Table, error) 
 	if err := checkCells(min(count, 1<<40) * (len(m.left.Columns()) + len(m.right.Columns()))); err != nil {
 		return nil, err
 	}
-	leftRows, rightRows := table.Slots[int32](count)[:0], table.Slots[int32](count)[:0]
-	for row := range m.spans {
-		matches := m.of(row)
-		if keepUnmatched && len(matches) == 0 {
-			leftRows, rightRows = append(leftRows, int32(row)), append(rightRows, -1)
-		}
-		for _, match := range matches {
-			leftRows, rightRows = append(leftRows, int32(row)), append(rightRows, match)
-		}
+	var leftRows []int32
+	rightRows, leftCells := m.groups, CountValues(m.left)
+	if !oneEach || m.starts != nil {
+		leftRows, rightRows = m.pairs(count, keepUnmatched)
+		leftCells = countTaken(m.left, leftRows)
 	}
-	if err := checkCells(countTaken(m.left, leftRows) + countTaken(m.right, rightRows)); err != nil {
+	if err := checkCells(leftCells + countTaken(m.right, rightRows)); err != nil {
 		return nil, err
 	}
 	added := slices.Clone(m.right.Columns())

@@ -49,10 +49,7 @@ func compareBools(a, b bool) int {
 
 // Order returns the row numbers of some columns, stably sorted as by their [Comparer].
 func Order(rows int, columns ...*table.Column) []int32 {
-	order := table.Slots[int32](rows)
-	for i := range order {
-		order[i] = int32(i)
-	}
+	order := countUp[int32](rows)
 	for _, c := range slices.Backward(columns) {
 		if !c.Type.Numeric() {
 			c = sortedPlaces(c)

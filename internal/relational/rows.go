@@ -46,7 +46,7 @@ func TakeOrNull(c *table.Column, rows []int32) *table.Column {
 		}
 		return padded.Columns()[0].Take(shifted)
 	}
-	present, null := make([]int32, len(rows)), make([]bool, len(rows))
+	present, null := table.Slots[int32](len(rows)), table.Slots[bool](len(rows))
 	for i, row := range rows {
 		present[i], null[i] = max(row, 0), row < 0 || c.IsNull(int(row))
 	}
@@ -75,10 +75,12 @@ func Ordinals(t *table.Table, by []string) ([]int64, error) {
 }
 
 // CountUp returns 0 to n − 1.
-func CountUp(n int) []int64 {
-	numbers := make([]int64, n)
+func CountUp(n int) []int64 { return countUp[int64](n) }
+
+func countUp[T int32 | int64](n int) []T {
+	numbers := table.Slots[T](n)
 	for i := range numbers {
-		numbers[i] = int64(i)
+		numbers[i] = T(i)
 	}
 	return numbers
 }

@@ -84,7 +84,7 @@ func (c *compiler) inList(n ast.Node, x *node, list []any) (*node, error) {
 	case table.Bool:
 		return inSet(c, x, members.Bools), nil
 	}
-	return inSet(c, x, members.Dict), err
+	return inSet(c, x, members.Dict.Strings()), err
 }
 
 func inSet[T int64 | float64 | bool | string](c *compiler, x *node, members []T) *node {

@@ -179,6 +179,10 @@ func (c *compiler) text(a *node) *node {
 	return c.node(table.String, func(f *frame, out *vector) {
 		in := f.eval(a)
 		out.null = in.null
-		out.writeTexts(resize[string](out, f.rows), func(dst []byte, i int) []byte { return in.value(a.typ, i).AppendText(dst) })
+		write := func(dst []byte, i int) []byte { return in.value(a.typ, i).AppendText(dst) }
+		if a.typ == table.Int {
+			write = func(dst []byte, i int) []byte { return strconv.AppendInt(dst, in.ints[i], 10) }
+		}
+		out.writeTexts(resize[string](out, f.rows), write)
 	})
 }

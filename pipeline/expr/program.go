@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/expr-lang/expr/ast"
 
@@ -15,6 +16,8 @@ import (
 const (
 	rowsPerTask = 256 * chunkRows // enough work to repay a goroutine and its buffers
 	bytesPerRow = 64              // of new text that maxNewBytes does not count, so that any table can have a label
+	// maxUncountedBytes is the new text that a task may make before it is held to the limit.
+	maxUncountedBytes = 1 << 20
 )
 
 // Program is a type-checked expression. It is safe for concurrent use.
@@ -154,14 +157,31 @@ func (p *Program) Test(t *table.Table) ([]bool, error) {
 
 func collect[T element](p *Program, columns []*table.Column, rows int) (values []T, null []bool, err error) {
 	values = table.Slots[T](rows)
-	marks := sync.OnceValue(func() []bool { null = make([]bool, rows); return null })
+	nulls := newNullMarks(rows)
 	err = p.runInParallel(columns, rows, func(from int, v *vector) {
 		copy(values[from:], *slots[T](v))
-		if slices.Contains(v.null, true) {
-			copy(marks()[from:], v.null)
-		}
+		nulls.copyFrom(from, v)
 	})
-	return values, null, err
+	return values, nulls.marks, err
+}
+
+// nullMarks collects a column's nulls from several goroutines. Its marks stay nil until a row is null.
+type nullMarks struct {
+	marks    []bool
+	allocate func()
+}
+
+func newNullMarks(rows int) *nullMarks {
+	n := new(nullMarks)
+	n.allocate = sync.OnceFunc(func() { n.marks = table.Slots[bool](rows) })
+	return n
+}
+
+func (n *nullMarks) copyFrom(row int, v *vector) {
+	if slices.Contains(v.null, true) {
+		n.allocate()
+		copy(n.marks[row:], v.null)
+	}
 }
 
 // build collects text and lists, whose place in a column depends on the rows before them.
@@ -169,26 +189,86 @@ func (p *Program) build(columns []*table.Column, rows int) (*table.Column, error
 	if rows == 0 {
 		return table.Repeat("", table.NullOf(p.root.typ), 0), nil
 	}
-	b := table.ColumnBuilder{CopyTexts: true}
-	limit := maxNewBytes + bytesPerRow*rows
+	var left allowance
+	left.bytes.Store(int64(maxNewBytes + bytesPerRow*rows))
 	for _, c := range columns {
-		limit += c.VariableBytes()
+		left.bytes.Add(int64(c.VariableBytes()))
 	}
+	if p.root.typ == table.String {
+		return p.buildTexts(columns, rows, &left)
+	}
+	var b table.ColumnBuilder
 	f := p.newFrame(columns)
 	err := p.run(f, 0, rows, func(_ int, v *vector) {
 		for i := 0; i < f.rows && f.err == nil; i++ {
-			_ = b.Append(v.value(p.root.typ, i)) // values of one type cannot clash
-			if b.VariableBytes() > limit {
-				f.err = fmt.Errorf("the expression makes more than the limit of %d MiB beyond the columns that it reads and %d bytes a row", maxNewBytes>>20, bytesPerRow)
-			}
+			list := v.value(table.IntList, i)
+			f.err = cmp.Or(left.spend(8*len(list.List)), b.Append(list))
 		}
 	})
-	return b.Column(""), cmp.Or(err, f.err)
+	return b.Column(""), err
+}
+
+// allowance is the memory that a column of texts or lists may still take.
+type allowance struct{ bytes atomic.Int64 }
+
+func (a *allowance) spend(bytes int) error {
+	if bytes > 0 && a.bytes.Add(-int64(bytes)) < 0 {
+		return fmt.Errorf("the expression makes more than the limit of %d MiB beyond the columns that it reads and %d bytes a row", maxNewBytes>>20, bytesPerRow)
+	}
+	return nil
+}
+
+// buildTexts gives each task's rows a dictionary of their own, and then joins those.
+func (p *Program) buildTexts(columns []*table.Column, rows int, left *allowance) (*table.Column, error) {
+	out := &table.Column{Type: table.String, Codes: table.Slots[int32](rows)}
+	nulls, coders := newNullMarks(rows), make([]table.Coder, tasksOf(rows))
+	err := parallel.For(len(coders), func(task int) error {
+		f, coder := p.newFrame(columns), &coders[task]
+		from, to := rowsOf(task, rows)
+		coder.Reset(to - from)
+		return p.run(f, from, to, func(from int, v *vector) {
+			nulls.copyFrom(from, v)
+			counted, codes := coder.Bytes(), out.Codes[from:]
+			for i := 0; i < f.rows && f.err == nil; i++ {
+				text := v.texts[i]
+				if v.isNull(i) {
+					text = ""
+				}
+				codes[i] = coder.Code(text)
+				if made := coder.Bytes() - counted; made > maxUncountedBytes || i == f.rows-1 {
+					f.err, counted = left.spend(made), coder.Bytes()
+				}
+			}
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	texts := 0
+	for task := range coders {
+		texts += coders[task].Dict.Len()
+	}
+	out.Dict.Grow(texts)
+	for task := range coders {
+		from, to := rowsOf(task, rows)
+		for row, base := from, int32(out.Dict.Len()); base > 0 && row < to; row++ {
+			out.Codes[row] += base
+		}
+		out.Dict.AppendAll(&coders[task].Dict)
+	}
+	return out.WithNulls(nulls.marks), nil
+}
+
+func tasksOf(rows int) int { return (rows + rowsPerTask - 1) / rowsPerTask }
+
+func rowsOf(task, rows int) (from, to int) {
+	return task * rowsPerTask, min((task+1)*rowsPerTask, rows)
 }
 
 func (p *Program) runInParallel(columns []*table.Column, rows int, emit func(from int, v *vector)) error {
-	return parallel.For((rows+rowsPerTask-1)/rowsPerTask, func(task int) error {
-		return p.run(p.newFrame(columns), task*rowsPerTask, min((task+1)*rowsPerTask, rows), emit)
+	return parallel.For(tasksOf(rows), func(task int) error {
+		from, to := rowsOf(task, rows)
+		return p.run(p.newFrame(columns), from, to, emit)
 	})
 }
 
@@ -198,7 +278,7 @@ func (p *Program) newFrame(columns []*table.Column) *frame {
 
 // run evaluates rows [from, to) a chunk at a time. A vector given to emit is valid only during the call.
 func (p *Program) run(f *frame, from, to int, emit func(from int, v *vector)) error {
-	for f.from = from; f.from < to; f.from += chunkRows {
+	for f.from = from; f.from < to && f.err == nil; f.from += chunkRows {
 		f.rows, f.textBytes = min(chunkRows, to-f.from), 0
 		v := f.eval(p.root)
 		if f.err != nil {
@@ -206,7 +286,7 @@ func (p *Program) run(f *frame, from, to int, emit func(from int, v *vector)) er
 		}
 		emit(f.from, v)
 	}
-	return nil
+	return f.err
 }
 
 // Clauses returns the parts of a condition that && joins at its top level, in order.

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"unsafe"
 
 	"github.com/expr-lang/expr/ast"
 
@@ -64,14 +65,14 @@ func resize[T element](v *vector, rows int) []T {
 	return *values
 }
 
-// writeTexts sets each of texts to what write appends. They share one allocation, so whoever keeps some copies them.
+// writeTexts sets each of texts to what write appends. The next chunk overwrites them, so whoever keeps some copies them.
 func (v *vector) writeTexts(texts []string, write func(dst []byte, i int) []byte) {
 	written, ends := v.written[:0], v.ends[:0]
 	for i := range texts {
 		written = write(written, i)
 		ends = append(ends, len(written))
 	}
-	all, start := string(written), 0
+	all, start := unsafe.String(unsafe.SliceData(written), len(written)), 0
 	for i, end := range ends {
 		texts[i], start = all[start:end], end
 	}

@@ -3,8 +3,6 @@ package table
 import (
 	"fmt"
 	"slices"
-	"strings"
-	"unsafe"
 )
 
 // maxExactInt bounds the integers that a float64 holds exactly.
@@ -13,24 +11,13 @@ const maxExactInt = 1 << 53
 // ColumnBuilder collects values into a column whose type is that of its values. Integers and floats
 // mix as floats, unless that would change an integer. The zero value is ready to use.
 type ColumnBuilder struct {
-	// CopyTexts is for texts that are slices of something larger, which the column must not keep alive.
-	CopyTexts bool
-
-	column   *Column
-	rows     int
-	hint     Type // of the first typed null; used only if every row is null
-	null     []bool
-	anyNull  bool
-	interned map[string]int32
-	bytes    int    // of the texts and lists held
-	block    []byte // the latest copied texts, with room for more
+	column  *Column
+	rows    int
+	hint    Type // of the first typed null; used only if every row is null
+	null    []bool
+	anyNull bool
+	texts   Coder
 }
-
-// maxInterned keeps the map of a builder's texts in the processor's cache. Later texts are stored as they come.
-const maxInterned = 1 << 14
-
-// VariableBytes returns the memory that the builder's texts or lists take.
-func (b *ColumnBuilder) VariableBytes() int { return b.bytes }
 
 // Len returns the number of values appended.
 func (b *ColumnBuilder) Len() int { return b.rows }
@@ -88,10 +75,7 @@ func exactAsFloats(values ...int64) error {
 // start fixes the type, and gives the nulls so far their slots.
 func (b *ColumnBuilder) start(t Type) {
 	b.column = &Column{Type: t}
-	switch t {
-	case String:
-		b.interned = map[string]int32{}
-	case IntList:
+	if t == IntList {
 		b.column.Offsets = []int{0}
 	}
 	for range b.rows {
@@ -108,35 +92,11 @@ func (b *ColumnBuilder) appendSlot(v Value) {
 	case Bool:
 		c.Bools = append(c.Bools, v.Bool)
 	case String:
-		code, ok := b.interned[v.Str]
-		if !ok {
-			code = int32(len(c.Dict))
-			if b.CopyTexts {
-				v.Str = b.copyText(v.Str)
-			}
-			c.Dict, b.bytes = Push(c.Dict, v.Str), b.bytes+len(v.Str)
-			if code < maxInterned {
-				b.interned[v.Str] = code
-			}
-		}
-		c.Codes = Push(c.Codes, code)
+		c.Codes = Push(c.Codes, b.texts.code(v.Str, true))
 	case IntList:
-		c.Ints, b.bytes = append(c.Ints, v.List...), b.bytes+8*len(v.List)
+		c.Ints = append(c.Ints, v.List...)
 		c.Offsets = append(c.Offsets, len(c.Ints))
 	}
-}
-
-// copyText packs texts into blocks, since an allocation for each would cost more than the copy.
-func (b *ColumnBuilder) copyText(text string) string {
-	const blockBytes = 64 << 10
-	if len(text) > blockBytes/16 {
-		return strings.Clone(text)
-	}
-	if len(text) > cap(b.block)-len(b.block) {
-		b.block = make([]byte, 0, max(len(text), min(b.bytes, blockBytes)))
-	}
-	b.block = append(b.block, text...)
-	return unsafe.String(unsafe.SliceData(b.block[len(b.block)-len(text):]), len(text))
 }
 
 // Column returns what was appended. With no typed value at all, it is a Float column.
@@ -148,6 +108,7 @@ func (b *ColumnBuilder) Column(name string) *Column {
 		b.start(b.hint)
 	}
 	c := b.column.Renamed(name)
+	c.Dict = b.texts.Dict
 	if b.anyNull {
 		c.Null = b.null
 	}

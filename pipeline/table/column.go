@@ -39,9 +39,9 @@ type Column struct {
 	Ints    []int64 // Int: one per row. IntList: the elements of all rows, once Expanded
 	Floats  []float64
 	Bools   []bool
-	Codes   []int32  // String: row i is Dict[Codes[i]]
-	Dict    []string // may hold repeated and unused entries
-	Offsets []int    // IntList: row i is Ints[Offsets[i]:Offsets[i+1]]
+	Codes   []int32 // String: row i is Dict.At(Codes[i])
+	Dict    Texts   // may hold repeated and unused entries
+	Offsets []int   // IntList: row i is Ints[Offsets[i]:Offsets[i+1]]
 	// runs stands in for Ints in an IntList that RunLists made.
 	runs []intlist.Run
 
@@ -80,12 +80,12 @@ func NewBools(name string, values []bool) *Column {
 
 // NewCoded returns a String column whose row i is dict[codes[i]].
 func NewCoded(name string, codes []int32, dict []string) *Column {
-	return &Column{Name: name, Type: String, Codes: codes, Dict: dict}
+	return &Column{Name: name, Type: String, Codes: codes, Dict: TextsOf(dict...)}
 }
 
-// NewStrings returns a String column that keeps the given slice. NewCoded is leaner where values repeat.
+// NewStrings returns a String column of the given values. NewCoded is leaner where values repeat.
 func NewStrings(name string, values []string) *Column {
-	codes := make([]int32, len(values))
+	codes := Slots[int32](len(values))
 	for i := range codes {
 		codes[i] = int32(i)
 	}
@@ -138,7 +138,7 @@ func (c *Column) Len() int {
 func (c *Column) IsNull(i int) bool { return c.Null != nil && c.Null[i] }
 
 // Str returns row i of a String column.
-func (c *Column) Str(i int) string { return c.Dict[c.Codes[i]] }
+func (c *Column) Str(i int) string { return c.Dict.At(int(c.Codes[i])) }
 
 // List returns row i of an IntList column. The caller must not change it.
 func (c *Column) List(i int) []int64 {
@@ -155,14 +155,11 @@ func (c *Column) elements(buffer *[]int64) []int64 {
 }
 
 // VariableBytes returns the memory that the column's texts or lists take.
-func (c *Column) VariableBytes() (bytes int) {
+func (c *Column) VariableBytes() int {
 	if c.Type == IntList && c.Len() > 0 {
 		return 8 * (c.Offsets[c.Len()] - c.Offsets[0])
 	}
-	for _, text := range c.Dict {
-		bytes += len(text)
-	}
-	return bytes
+	return c.Dict.Bytes()
 }
 
 // Number returns row i of a numeric column, or NaN if it is null.
@@ -205,6 +202,26 @@ func (c *Column) Value(i int) Value {
 	default:
 		return ListValue(c.List(i))
 	}
+}
+
+// MapTexts returns a String column with change applied to each text.
+func (c *Column) MapTexts(change func(string) string) *Column {
+	var changed Texts
+	for i := range c.Dict.Len() {
+		text := change(c.Dict.At(i))
+		if changed.Len() == 0 && text == c.Dict.At(i) {
+			continue
+		}
+		for changed.Len() < i {
+			changed.Append(c.Dict.At(changed.Len()))
+		}
+		changed.Append(text)
+	}
+	out := c.Renamed(c.Name)
+	if changed.Len() > 0 {
+		out.Dict = changed
+	}
+	return out
 }
 
 // Take returns the given rows, in the given order; a row may come more than once.

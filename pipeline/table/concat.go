@@ -58,10 +58,10 @@ func concatColumn(name string, tables []*Table, rows int) (*Column, error) {
 	texts := 0
 	for _, t := range tables {
 		if part := t.Column(name); part != nil {
-			texts += min(len(part.Dict), part.Len())
+			texts += min(part.Dict.Len(), part.Len())
 		}
 	}
-	out.Dict = grow(out.Dict, texts)
+	out.Dict.Grow(texts)
 	for _, t := range tables {
 		part, start := t.Column(name), out.Len()
 		if part == nil || part.Type != common && part.AllNull() {
@@ -94,15 +94,15 @@ func (c *Column) appendSlots(part *Column, room int) {
 		c.Bools = append(grow(c.Bools, room), part.Bools...)
 	case String:
 		c.Codes = grow(c.Codes, room)
-		if len(part.Dict) > part.Len() { // a few rows of a large table must not bring its whole dictionary
+		base := int32(c.Dict.Len())
+		if part.Dict.Len() > part.Len() { // a few rows of a large table must not bring its whole dictionary
+			c.Dict.appendSome(&part.Dict, part.Codes)
 			for i := range part.Codes {
-				c.Codes = append(c.Codes, int32(len(c.Dict)))
-				c.Dict = append(c.Dict, part.Str(i))
+				c.Codes = append(c.Codes, base+int32(i))
 			}
 			return
 		}
-		base := int32(len(c.Dict))
-		c.Dict = append(c.Dict, part.Dict...)
+		c.Dict.AppendAll(&part.Dict)
 		for _, code := range part.Codes {
 			c.Codes = append(c.Codes, base+code)
 		}

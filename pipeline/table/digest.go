@@ -30,13 +30,14 @@ func (t *Table) Digest() string {
 // XXH3 is no defence against a forger, but it is fifty times as fast as SHA-256, which would take
 // longer than reading the table did.
 func (c *Column) hashValues() [16]byte {
-	const blockRows = 4096
+	const blockRows, mostKnownHashes = 4096, 1 << 17
 	hash := xxh3.New()
 	write := func(data []byte) { _, _ = hash.Write(data) } // it cannot fail
 	var known []xxh3.Uint128
-	if len(c.Dict) <= blockRows {
-		for _, text := range c.Dict {
-			known = append(known, xxh3.HashString128(text))
+	if texts := c.Dict.Len(); texts <= min(c.Len()/2, mostKnownHashes) {
+		known = make([]xxh3.Uint128, texts)
+		for i := range known {
+			known[i] = xxh3.HashString128(c.Dict.At(i))
 		}
 	}
 	var words []uint64
@@ -71,18 +72,18 @@ func (c *Column) hashValues() [16]byte {
 	return hash.Sum128().Bytes()
 }
 
-// appendTextHashes appends each row's hash. known has those of c.Dict, unless it is large.
+// appendTextHashes appends each row's hash. known has those of c.Dict, if they are few and repeat.
 func appendTextHashes(dst []uint64, c *Column, known []xxh3.Uint128) []uint64 {
-	if known == nil {
-		c.prefetchTexts()
-	}
-	for _, code := range c.Codes {
-		if known != nil {
+	if known != nil {
+		for _, code := range c.Codes {
 			dst = append(dst, known[code].Lo, known[code].Hi)
-		} else {
-			hash := xxh3.HashString128(c.Dict[code])
-			dst = append(dst, hash.Lo, hash.Hi)
 		}
+		return dst
+	}
+	c.Dict.Prefetch(c.Codes)
+	for _, code := range c.Codes {
+		hash := xxh3.HashString128(c.Dict.At(int(code)))
+		dst = append(dst, hash.Lo, hash.Hi)
 	}
 	return dst
 }

@@ -1,12 +1,9 @@
 package table
 
-import (
-	"runtime"
-	"unsafe"
-)
+import "unsafe"
 
-// hugeBytes is the size from which a slice is sure to span a huge page of 2 MiB.
-const hugeBytes = 4 << 20
+// hugeBytes is the size from which a slice asks for huge pages, which have 2 MiB.
+const hugeBytes = 1 << 20
 
 // Slots is make([]T, n) for a slice with an element for each row. Taking fresh memory from the system 4 KiB
 // at a time costs more than most stages' own work, so a large slice asks for huge pages. Without them
@@ -14,22 +11,9 @@ const hugeBytes = 4 << 20
 func Slots[T any](n int) []T {
 	slots := make([]T, n)
 	if size := n * int(unsafe.Sizeof(slots[0])); size >= hugeBytes {
-		adviseHugePages(unsafe.Slice((*byte)(unsafe.Pointer(&slots[0])), size))
+		adviseHugePages(uintptr(unsafe.Pointer(&slots[0])), uintptr(size))
 	}
 	return slots
-}
-
-// prefetchTexts brings the texts of a few thousand rows into the processor's cache. After a sort or a join
-// they lie all over memory, and a loop this short lets the processor wait for many of them at once.
-// Without it the benchmark's select takes 13% more CPU time.
-func (c *Column) prefetchTexts() {
-	var sum byte
-	for _, code := range c.Codes {
-		if text := c.Dict[code]; text != "" {
-			sum += text[0]
-		}
-	}
-	runtime.KeepAlive(sum)
 }
 
 // Push is append for a slice that grows to an element for each row. It doubles a full slice, where append

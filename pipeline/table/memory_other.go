@@ -2,4 +2,4 @@
 
 package table
 
-func adviseHugePages([]byte) {}
+func adviseHugePages(_, _ uintptr) {}

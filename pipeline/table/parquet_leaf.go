@@ -48,7 +48,7 @@ func (f *ParquetFile) readLeaf(node *parquet.Column) (*leaf, error) {
 	case Float:
 		c.Floats = Slots[float64](int(entries))[:0]
 	case String:
-		c.Codes, c.Dict = Slots[int32](int(entries))[:0], []string{""} // a null's code is 0
+		c.Codes, c.Dict = Slots[int32](int(entries))[:0], TextsOf("") // a null's code is 0
 	}
 	pages, groups := &pageReader{file: f.file, node: node}, f.file.Metadata().RowGroups
 	for i := range groups {
@@ -123,8 +123,8 @@ func (l *leaf) readChunk(page *pageReader, entries int) error {
 			l.indexes = decodeRuns(l.indexes, runs, 1, page.present)
 			c.Bools = appendGathered(c.Bools, []bool{false, true}, l.indexes)
 		default:
-			if c.Type == String && cap(c.Dict)-len(c.Dict) < page.present { // later pages likely have a text a row too
-				c.Dict = grow(c.Dict, entries-start)
+			if c.Type == String && c.Dict.Cap()-c.Dict.Len() < page.present { // later pages likely have a text a row too
+				c.Dict.Grow(entries - start)
 			}
 			if err := l.appendEncoded(c, page); err != nil {
 				return err
@@ -146,10 +146,7 @@ func (l *leaf) appendEncoded(c *Column, page *pageReader) (err error) {
 	switch page.encoding {
 	case format.Plain:
 		if l.node.Type().Kind() == parquet.ByteArray {
-			for i, text, rest := 0, "", string(page.values); i < page.present; i++ {
-				text, rest = cutSized(rest)
-				c.appendText(text)
-			}
+			c.appendPlainTexts(page.values, page.present)
 			return nil
 		}
 	case format.DeltaBinaryPacked, format.DeltaLengthByteArray, format.DeltaByteArray:
@@ -225,20 +222,32 @@ func (l *leaf) appendData(c *Column, data encoding.Values, n int) {
 		c.Floats = append(c.Floats, data.Double()[:n]...)
 	case encoding.ByteArray:
 		bytes, offsets := data.ByteArray()
-		for i, text := 0, string(bytes[:offsets[n]]); i < n; i++ {
-			c.appendText(text[offsets[i]:offsets[i+1]])
+		for i := range n {
+			c.appendText(slices.Clip(bytes)[offsets[i]:offsets[i+1]])
 		}
 	case encoding.FixedLenByteArray:
 		bytes, size := data.FixedLenByteArray()
-		for i, text := 0, string(bytes); i < n; i++ {
-			c.appendText(text[i*size : (i+1)*size])
+		for i := range n {
+			c.appendText(slices.Clip(bytes)[i*size : (i+1)*size])
 		}
 	}
 }
 
-func (c *Column) appendText(text string) {
-	c.Codes = append(c.Codes, int32(len(c.Dict)))
-	c.Dict = append(c.Dict, text)
+func (c *Column) appendText(text []byte) {
+	c.Codes = append(c.Codes, int32(c.Dict.Len()))
+	c.Dict.appendCopy(asString(text))
+}
+
+// appendPlainTexts copies a page of n texts, each after its length, at one go.
+func (c *Column) appendPlainTexts(page []byte, n int) {
+	c.Dict.reserve(len(page))
+	copy(c.Dict.room, page)
+	for rest := slices.Clip(page); n > 0; n-- {
+		var text []byte
+		text, rest = cutSized(rest)
+		c.Codes = append(c.Codes, int32(c.Dict.Len()))
+		c.Dict.appendWritten(lengthBytes, len(text))
+	}
 }
 
 // spread moves the values from slot start on apart, to give the page's nulls their slots.
@@ -325,12 +334,19 @@ func (l *leaf) readable() *Column {
 	case isUnsigned(l.node) && slices.ContainsFunc(c.Ints, func(v int64) bool { return v < 0 }):
 		return textsOf(c, func(v int64) string { return strconv.FormatUint(uint64(v), 10) })
 	}
-	if _, text := logicalType(l.node).(*format.StringType); !text && slices.ContainsFunc(c.Dict, func(s string) bool { return !utf8.ValidString(s) }) {
-		for i, bytes := range c.Dict {
-			c.Dict[i] = hex.EncodeToString([]byte(bytes))
-		}
+	if _, text := logicalType(l.node).(*format.StringType); !text && !c.Dict.allUTF8() {
+		return c.MapTexts(func(bytes string) string { return hex.EncodeToString([]byte(bytes)) })
 	}
 	return c
+}
+
+func (t *Texts) allUTF8() bool {
+	for i := range t.Len() {
+		if !utf8.ValidString(t.At(i)) {
+			return false
+		}
+	}
+	return true
 }
 
 func textsOf(c *Column, text func(int64) string) *Column {

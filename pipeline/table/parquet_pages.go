@@ -3,9 +3,11 @@ package table
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 	"math"
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -14,6 +16,8 @@ import (
 const (
 	// pageBytes is about where a page of texts or lists ends.
 	pageBytes = 1 << 18
+	// lengthBytes come before a plain text, and before a page's levels.
+	lengthBytes = 4
 	// A chunk whose distinct texts pass either bound is written without a dictionary.
 	maxDictionaryTexts = 1 << 13
 	maxDictionaryBytes = 1 << 18
@@ -54,13 +58,14 @@ type chunkEncoder struct {
 	elements []int64
 	out      []byte
 	tail     []byte // ends the last page; it is the table's own memory, which spares a copy
+	pending  int    // bytes that end the page, and that the caller appends to out
 	rows     int
 	meta     parquetChunkMeta // with offsets from the start of out
 
 	levels, values []byte
 	runs           levelRuns
 	indexes        []uint16
-	byText         map[string]uint16
+	texts          Coder
 }
 
 func (e *chunkEncoder) metaAt(offset int64) parquetChunkMeta {
@@ -74,8 +79,17 @@ func (e *chunkEncoder) metaAt(offset int64) parquetChunkMeta {
 	return meta
 }
 
+func (e *chunkEncoder) writeTo(w io.Writer) error {
+	_, err := w.Write(e.out)
+	if err == nil {
+		_, err = w.Write(e.tail)
+	}
+	e.tail = nil // or a waiting encoder would keep the table alive
+	return err
+}
+
 func (e *chunkEncoder) encode(c *Column) error {
-	e.out, e.tail, e.rows = e.out[:0], nil, c.Len()
+	e.out, e.tail, e.pending, e.rows = e.out[:0], nil, 0, c.Len()
 	e.meta = parquetChunkMeta{Type: physicalType(c.Type), Path: []string{c.Name}, Encodings: []format.Encoding{format.RLE}}
 	switch c.Type {
 	case Int:
@@ -91,18 +105,23 @@ func (e *chunkEncoder) encode(c *Column) error {
 		return e.encodeTexts(c)
 	default:
 		e.meta.Path = append(e.meta.Path, "list", "element")
-		return eachPage(c, e.listPage)
+		return eachPage(c, func(page *Column, _ int) error { return e.listPage(page) })
 	}
 }
 
 // eachPage cuts c into runs of rows whose sizes add up to about pageBytes.
-func eachPage(c *Column, page func(*Column) error) error {
+func eachPage(c *Column, page func(rows *Column, bytes int) error) error {
 	for from := 0; from < c.Len(); {
-		to := from
-		for total := 0; to < c.Len() && total < pageBytes; to++ {
+		to, total := from, 0
+		if c.Type == String && c.Null == nil { // the usual case, without a call for each row
+			for ; to < len(c.Codes) && total < pageBytes; to++ {
+				total += c.Dict.length(int(c.Codes[to]))
+			}
+		}
+		for ; to < c.Len() && total < pageBytes; to++ {
 			total += c.encodedBytes(to)
 		}
-		if err := page(c.Slice(from, to)); err != nil {
+		if err := page(c.Slice(from, to), total); err != nil {
 			return err
 		}
 		from = to
@@ -110,17 +129,47 @@ func eachPage(c *Column, page func(*Column) error) error {
 	return nil
 }
 
+// plainTextPage writes texts of the given length in all straight into e.out.
+func (e *chunkEncoder) plainTextPage(c *Column, bytes int) error {
+	codes := withoutNulls(c).Codes
+	e.values, e.pending = e.values[:0], bytes+lengthBytes*len(codes)
+	if err := e.flatPage(c, format.Plain); err != nil {
+		return err
+	}
+	for batch := range slices.Chunk(codes, prefetchRows) {
+		c.Dict.Prefetch(batch)
+		e.out = c.Dict.appendPlain(e.out, batch)
+	}
+	e.pending = 0
+	return nil
+}
+
+// shortBytes is the length up to which a text is copied by one move of that size, whatever lies after it.
+// A move of the exact size would mispredict a branch for most texts.
+const shortBytes = 48
+
+// appendPlain appends texts, each after its length. dst has room for them and shortBytes more.
+func (t *Texts) appendPlain(dst []byte, codes []int32) []byte {
+	out, end := dst[:cap(dst)], len(dst)
+	for _, code := range codes {
+		rest, length := t.from(int(code))
+		to := out[end:]
+		binary.LittleEndian.PutUint32(to, uint32(length))
+		if length <= shortBytes && len(rest) >= shortBytes {
+			short := *(*[shortBytes]byte)(unsafe.Pointer(unsafe.StringData(rest)))
+			*(*[shortBytes]byte)(to[lengthBytes:]) = short
+		} else {
+			copy(to[lengthBytes:], rest[:length])
+		}
+		end += lengthBytes + length
+	}
+	return out[:end]
+}
+
 func (e *chunkEncoder) encodeTexts(c *Column) error {
 	distinct, ok := e.buildDictionary(withoutNulls(c))
 	if !ok {
-		return eachPage(c, func(page *Column) error {
-			e.values = e.values[:0]
-			page.prefetchTexts()
-			for _, code := range withoutNulls(page).Codes {
-				e.values = appendPlainText(e.values, c.Dict[code])
-			}
-			return e.flatPage(page, format.Plain)
-		})
+		return eachPage(c, e.plainTextPage)
 	}
 	e.levels = e.levels[:0]
 	if err := e.appendPage(pageHeader{Type: format.DictionaryPage, Dictionary: &dictionaryPageHeader{int32(distinct), format.Plain}}); err != nil {
@@ -141,30 +190,24 @@ func (e *chunkEncoder) buildDictionary(c *Column) (distinct int, ok bool) {
 		codePlusOne int32
 		index       uint16
 	}
-	if e.byText == nil {
-		e.byText = map[string]uint16{}
-	}
-	byText := e.byText
-	clear(byText)
-	c.Slice(0, min(c.Len(), maxDictionaryTexts)).prefetchTexts()
-	e.values, e.indexes = e.values[:0], slices.Grow(e.indexes[:0], c.Len())[:c.Len()]
+	e.texts.Reset(MaxRows)
+	c.Dict.Prefetch(c.Codes[:min(c.Len(), maxDictionaryTexts)])
+	e.values, e.indexes = e.values[:0], slices.Grow(e.indexes[:0], c.Len()+8)[:c.Len()]
 	for i, code := range c.Codes {
 		slot := &recent[uint32(code)%uint32(len(recent))]
 		if slot.codePlusOne != code+1 {
-			index, seen := byText[c.Dict[code]]
-			if !seen {
-				if len(byText) == maxDictionaryTexts || len(e.values) > maxDictionaryBytes {
+			text := c.Dict.At(int(code))
+			slot.codePlusOne, slot.index = code+1, uint16(e.texts.code(text, true))
+			if int(slot.index) == distinct {
+				if distinct == maxDictionaryTexts || len(e.values) > maxDictionaryBytes {
 					return 0, false
 				}
-				index = uint16(len(byText))
-				byText[c.Dict[code]] = index
-				e.values = appendPlainText(e.values, c.Dict[code])
+				e.values, distinct = appendPlainText(e.values, text), distinct+1
 			}
-			slot.codePlusOne, slot.index = code+1, index
 		}
 		e.indexes[i] = slot.index
 	}
-	return len(byText), len(byText) > 0
+	return distinct, distinct > 0
 }
 
 func appendPlainText(dst []byte, text string) []byte {
@@ -214,7 +257,7 @@ func (e *chunkEncoder) dataPage(entries int, encoding format.Encoding) error {
 }
 
 func (e *chunkEncoder) appendPage(header pageHeader) error {
-	size := len(e.levels) + len(e.values) + len(e.tail)
+	size := len(e.levels) + len(e.values) + len(e.tail) + e.pending
 	if size > math.MaxInt32 {
 		return fmt.Errorf("column %q has a value over Parquet's limit of 2 GiB", e.meta.Path[0])
 	}
@@ -223,8 +266,8 @@ func (e *chunkEncoder) appendPage(header pageHeader) error {
 	if err != nil {
 		return fmt.Errorf("encoding a Parquet page header: %w", err)
 	}
-	if need := len(encoded) + len(e.levels) + len(e.values); need > cap(e.out)-len(e.out) {
-		e.out = slices.Grow(e.out, max(need, len(e.out))) // append alone would grow by a quarter, and copy often
+	if need := len(encoded) + size - len(e.tail) + shortBytes; need > cap(e.out)-len(e.out) {
+		e.out = grow(e.out, max(need, 3*len(e.out))) // append alone would grow by a quarter, and copy often
 	}
 	e.out = append(append(append(e.out, encoded...), e.levels...), e.values...)
 	return nil

@@ -161,9 +161,9 @@ func (r *pageReader) decompress(stored []byte, size int) (_ []byte, err error) {
 func resized[T any](buffer []T, n int) []T { return slices.Grow(buffer[:0], n)[:n] }
 
 // cutSized splits off a part that follows its length. Like decodeRuns, it leaves damage to reportDamage.
-func cutSized[T string | []byte](data T) (part, rest T) {
-	end := 4 + int(uint32(data[0])|uint32(data[1])<<8|uint32(data[2])<<16|uint32(data[3])<<24)
-	return data[4:end], data[end:]
+func cutSized(data []byte) (part, rest []byte) {
+	end := lengthBytes + int(binary.LittleEndian.Uint32(data))
+	return data[lengthBytes:end], data[end:]
 }
 
 // decodeRuns reads n values of Parquet's hybrid of repeated and bit-packed runs, reusing dst.
@@ -191,12 +191,17 @@ func decodeRuns[T byte | int32](dst []T, src []byte, width, n int) []T {
 
 // unpack reads values of width bits, lowest first.
 func unpack[T byte | int32](dst []T, src []byte, width int) {
-	var pending uint64
-	held := 0
-	for i := range dst {
-		for ; held < width; held, src = held+8, src[1:] {
-			pending |= uint64(src[0]) << held
-		}
-		dst[i], pending, held = T(pending&(1<<width-1)), pending>>width, held-width
+	mask, i := uint64(1)<<width-1, 0
+	if width > 32 {
+		panic("a page has values of over 32 bits")
+	}
+	for at := 0; i < len(dst) && at/8+8 <= len(src); i, at = i+1, at+width {
+		dst[i] = T(binary.LittleEndian.Uint64(src[at>>3:]) >> (at & 7) & mask)
+	}
+	for ; i < len(dst); i++ {
+		var word [8]byte
+		at := i * width
+		copy(word[:], slices.Clip(src)[at/8:(at+width+7)/8])
+		dst[i] = T(binary.LittleEndian.Uint64(word[:]) >> (at & 7) & mask)
 	}
 }

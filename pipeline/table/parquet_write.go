@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -17,8 +18,6 @@ const (
 	// A row group has at most maxGroupRows, and fewer if a column's chunk would be much over chunkBytes.
 	maxGroupRows = 1 << 17
 	chunkBytes   = 2 << 20
-	// chunksAtOnce is how many column chunks are encoded, in parallel, before they are written.
-	chunksAtOnce = 12
 )
 
 // The parts of Parquet's footer that we write. The library's own structs would also write
@@ -53,6 +52,9 @@ type (
 	}
 )
 
+// encoders spares each file the fresh memory for its buffers.
+var encoders = sync.Pool{New: func() any { return new(chunkEncoder) }}
+
 // WriteParquet writes the table as a Parquet file. Tables of equal [Table.Digest] give equal bytes on
 // every processor, which is why pages are encoded compactly but not compressed: compressors differ
 // between their assembly and portable versions.
@@ -64,28 +66,20 @@ func (t *Table) WriteParquet(w io.Writer) error {
 		return err
 	}
 	offset, width := int64(len(parquetMagic)), len(t.columns)
-	var encoders [chunksAtOnce]chunkEncoder
-	for first, total := 0, len(footer.RowGroups)*width; first < total; first += chunksAtOnce {
-		batch := encoders[:min(chunksAtOnce, total-first)]
-		err := parallel.For(len(batch), func(i int) error {
-			from := (first + i) / width * groupRows
-			return batch[i].encode(t.columns[(first+i)%width].Slice(from, min(from+groupRows, t.Len())))
-		})
-		if err != nil {
-			return err
-		}
-		for i := range batch {
-			for _, part := range [][]byte{batch[i].out, batch[i].tail} {
-				if _, err := w.Write(part); err != nil {
-					return err
-				}
-			}
-			group, meta := &footer.RowGroups[(first+i)/width], batch[i].metaAt(offset)
-			group.Chunks = append(group.Chunks, parquetChunk{Meta: meta})
-			group.Rows = int64(batch[i].rows)
-			group.Bytes += meta.Bytes
-			offset += meta.Bytes
-		}
+	err := parallel.InOrder(len(footer.RowGroups)*width, func(i int) (*chunkEncoder, error) {
+		e, from := encoders.Get().(*chunkEncoder), i/width*groupRows
+		return e, e.encode(t.columns[i%width].Slice(from, min(from+groupRows, t.Len())))
+	}, func(i int, e *chunkEncoder) error {
+		defer encoders.Put(e)
+		group, meta := &footer.RowGroups[i/width], e.metaAt(offset)
+		group.Chunks = append(group.Chunks, parquetChunk{Meta: meta})
+		group.Rows = int64(e.rows)
+		group.Bytes += meta.Bytes
+		offset += meta.Bytes
+		return e.writeTo(w)
+	})
+	if err != nil {
+		return err
 	}
 	tail, err := thrift.Marshal(new(thrift.CompactProtocol), &footer)
 	if err != nil {

@@ -3,6 +3,7 @@ package parallel
 
 import (
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -52,4 +53,24 @@ func For(n int, do func(i int) error) error {
 // Each is For, for work that cannot fail.
 func Each(n int, do func(i int)) {
 	_ = For(n, func(i int) error { do(i); return nil })
+}
+
+// InOrder is For with a second step: use gets what prepare made for each i, one call at a time and in order.
+// So no more results are held than there are goroutines.
+func InOrder[T any](n int, prepare func(i int) (T, error), use func(i int, prepared T) error) error {
+	turn, next, failed := sync.NewCond(new(sync.Mutex)), 0, false
+	return For(n, func(i int) error {
+		prepared, err := prepare(i)
+		turn.L.Lock()
+		defer turn.L.Unlock()
+		for next < i {
+			turn.Wait()
+		}
+		if err == nil && !failed {
+			err = use(i, prepared)
+		}
+		next, failed = next+1, failed || err != nil
+		turn.Broadcast()
+		return err
+	})
 }

@@ -192,11 +192,16 @@ func (j *Judge) HiddenMisses(row results.Row, trace *table.Table, o *Outcomes) (
 		return caveats, err
 	}
 	for _, c := range trace.Only(j.request.Columns()...).Columns() {
-		if c.Type == table.String && len(c.Dict) <= MaxGroups && !slices.Contains(j.slo.Per, c.Name) && err == nil {
+		if c.Type == table.String && !slices.Contains(j.slo.Per, c.Name) && err == nil && hasFewValues(c) {
 			err = look(grouping{per: []string{c.Name}}, "slo.per: "+c.Name)
 		}
 	}
 	return caveats, err
+}
+
+// hasFewValues reports whether a text column makes no more than MaxGroups. Its dictionary may repeat texts, or have unused ones.
+func hasFewValues(c *table.Column) bool {
+	return c.Dict.Len() < MaxGroups || len(relational.GroupBy(table.New(c)).First) <= MaxGroups
 }
 
 // take copies the outcomes of some requests.

@@ -121,10 +121,10 @@ func Select(ctx context.Context, t *table.Table, rule Rule) (*Selection, error) 
 // reject gives a row its reason. Neighbours often have the same one, and then share it.
 func (s *Selection) reject(row int32, reason string) {
 	c := s.reasons
-	if reason != c.Dict[len(c.Dict)-1] {
-		c.Dict = table.Push(c.Dict, reason)
+	if reason != c.Dict.At(c.Dict.Len()-1) {
+		c.Dict.Append(reason)
 	}
-	c.Codes[row] = int32(len(c.Dict) - 1)
+	c.Codes[row] = int32(c.Dict.Len() - 1)
 }
 
 // where lists all the rows that pass a test.

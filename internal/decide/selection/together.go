@@ -112,7 +112,7 @@ func (s *Selection) checkBudget(types []string) error {
 	for _, name := range types {
 		_, unknown := catalog.FindGPU(catalog.GPUs(), name)
 		isOwn := slices.ContainsFunc(s.rows.Only("gpu", "decode_gpu").Columns(), func(c *table.Column) bool {
-			return slices.ContainsFunc(c.Dict, func(gpu string) bool { return strings.EqualFold(gpu, name) })
+			return slices.ContainsFunc(c.Dict.Strings(), func(gpu string) bool { return strings.EqualFold(gpu, name) })
 		})
 		if unknown != nil && !isOwn {
 			return option.Errorf("budget", "%w", unknown)

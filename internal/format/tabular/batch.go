@@ -3,6 +3,8 @@ package tabular
 import (
 	"errors"
 	"fmt"
+	"sync"
+	"unicode/utf8"
 
 	"github.com/studyrunner/studyrunner/internal/format/cell"
 	"github.com/studyrunner/studyrunner/internal/format/source"
@@ -82,11 +84,12 @@ func (b *batch) badRow(row int, describe func() error) bool {
 }
 
 func (b *batch) convert() {
+	allUTF8 := sync.OnceValue(func() bool { return utf8.Valid(b.chunk.Text) })
 	for _, raw := range b.columns {
 		b.targets = b.plan.appendTargets(b.targets[:0], raw.name)
 		for _, target := range b.targets {
 			p := extend(&b.pieces)
-			p.convert(b.plan, target, values{b.chunk.Text, raw.spans, b.json}, func(row int, fault error) bool {
+			p.convert(b.plan, target, values{b.chunk.Text, raw.spans, b.json, allUTF8}, func(row int, fault error) bool {
 				locate := func() error { return b.errorAt(int(max(b.offsets[row], raw.spans[row].Start)), p.describe(row, fault)) }
 				return b.faults.addValue(row, fault, locate) && b.plan.file.options.DropBadRows
 			})

@@ -171,12 +171,16 @@ func (g *growing) add(p *piece, start int, share float64) {
 		c.Bools = appendSized(c.Bools, p.bools, share)
 	case table.String:
 		for i := range p.codes {
-			p.codes[i] += int32(len(c.Dict))
+			p.codes[i] += int32(c.Dict.Len())
 		}
 		for _, row := range p.nulls {
 			p.codes[row] = 0
 		}
-		c.Codes, c.Dict = appendSized(c.Codes, p.codes, share), appendSized(c.Dict, p.dict, share)
+		c.Codes = appendSized(c.Codes, p.codes, share)
+		if need := c.Dict.Len() + p.texts.Dict.Len(); need > c.Dict.Cap() {
+			c.Dict.Grow(roomFor(need, share) - c.Dict.Len())
+		}
+		c.Dict.AppendAll(&p.texts.Dict)
 	case table.IntList:
 		end := 0
 		for i := range p.listEnds {
@@ -214,7 +218,7 @@ func (g *growing) setType(t table.Type) {
 	g.column.Type = t
 	switch t {
 	case table.String:
-		g.column.Dict = []string{""} // for nulls
+		g.column.Dict = table.TextsOf("") // for nulls
 	case table.IntList:
 		g.column.Offsets = []int{0}
 	}
@@ -224,13 +228,17 @@ func (g *growing) setType(t table.Type) {
 // copies, and costs no memory for room that stays unused.
 func appendSized[T any](dst, more []T, share float64) []T {
 	if need := len(dst) + len(more); need > cap(dst) {
-		room := need
-		if share < 1 {
-			room = max(int(float64(need)/share*1.05), need+need/4)
-		}
-		dst = append(table.Slots[T](room)[:0], dst...)
+		dst = append(table.Slots[T](roomFor(need, share))[:0], dst...)
 	}
 	return append(dst, more...)
+}
+
+// roomFor returns how many values the whole file is likely to have, if the given share of it has need.
+func roomFor(need int, share float64) int {
+	if share >= 1 {
+		return need
+	}
+	return max(int(float64(need)/share*1.05), need+need/4)
 }
 
 // markNulls extends the null marks to the given number of rows, of which the last n are null.

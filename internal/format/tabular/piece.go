@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"math"
 	"slices"
 	"unicode/utf8"
@@ -31,6 +30,8 @@ type values struct {
 	text  []byte
 	spans []source.Span
 	json  bool // strings have their quotes and escapes
+	// allUTF8, if set, says whether the whole text is valid, which is quicker to learn than that each value is.
+	allUTF8 func() bool
 }
 
 // content returns a value without its JSON quotes. Escapes stay, as no number or time has any but \/.
@@ -59,9 +60,7 @@ type piece struct {
 	bools    []bool
 	listEnds []int // of each list in ints
 	codes    []int32
-	texts    []byte
-	textEnds []int // of each distinct text in texts, after a 0
-	dict     []string
+	texts    table.Coder
 	clock    cell.Clock
 }
 
@@ -285,38 +284,25 @@ func (p *piece) inferFloat(row int, text []byte) bool {
 	return ok && !zeroPadded(text) && (math.Abs(v) < maxExactInt || bytes.ContainsAny(text, ".,eEiI"))
 }
 
-// readTexts stores a text that comes again once, if a small cache still remembers it.
 func (p *piece) readTexts() {
 	p.start(table.String)
-	var recent [512]int32 // codes plus one
-	seed := maphash.MakeSeed()
-	p.texts, p.textEnds = p.texts[:0], append(p.textEnds[:0], 0)
-	for row, span := range p.from.spans {
-		text, err := span.Of(p.from.text), error(nil)
+	from, codes := p.from, p.codes
+	valid := from.allUTF8 != nil && from.allUTF8()
+	p.texts.Reset(len(codes))
+	for row, span := range from.spans {
+		text, err := span.Of(from.text), error(nil)
 		if len(text) == 0 {
 			err = errEmpty
-		} else if p.from.json && text[0] == '"' {
+		} else if from.json && text[0] == '"' {
 			text, err = jsonscan.Unquote(text)
 		}
-		slot := &recent[maphash.Bytes(seed, text)%uint64(len(recent))]
-		if err == nil && (*slot == 0 || !bytes.Equal(text, p.texts[p.textEnds[*slot-1]:p.textEnds[*slot]])) {
-			if utf8.Valid(text) {
-				p.texts = append(p.texts, text...)
-				p.textEnds = append(p.textEnds, len(p.texts))
-				*slot = int32(len(p.textEnds) - 1)
-			} else {
-				err = errNotUTF8
-			}
+		if err == nil && !valid && !utf8.Valid(text) {
+			err = errNotUTF8
 		}
 		if err == nil {
-			p.codes[row] = *slot - 1
-		} else if !p.reject(row, span.Of(p.from.text), err) {
-			break
+			codes[row] = p.texts.CodeBytes(text)
+		} else if !p.reject(row, span.Of(from.text), err) {
+			return
 		}
-	}
-	all := string(p.texts)
-	p.dict = p.dict[:0]
-	for i, end := range p.textEnds[1:] {
-		p.dict = append(p.dict, all[p.textEnds[i]:end])
 	}
 }

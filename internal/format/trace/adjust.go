@@ -120,16 +120,15 @@ func adjustLiteLLM(p *Part, _ Options) error {
 		t = t.With(table.NewFloats(c.Name, ms).WithNulls(null))
 	}
 	if status := t.Column("status"); status != nil && status.Type == table.String {
-		words := slices.Clone(status.Dict)
-		for i, word := range words {
+		t = t.With(status.MapTexts(func(word string) string {
 			switch strings.ToLower(word) {
 			case "success":
-				words[i] = "ok"
+				return "ok"
 			case "failure":
-				words[i] = "failed"
+				return "failed"
 			}
-		}
-		t = t.With(table.NewCoded(status.Name, status.Codes, words).WithNulls(status.Null))
+			return word
+		}))
 	}
 	p.Table = t
 	return nil

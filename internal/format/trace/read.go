@@ -193,12 +193,10 @@ func trimmed(c *table.Column) *table.Column {
 	if c.Type != table.String {
 		return c
 	}
-	for i, name := range c.Dict {
-		c.Dict[i] = strings.TrimSpace(name)
-	}
+	c = c.MapTexts(strings.TrimSpace)
 	null := make([]bool, c.Len())
-	for row, code := range c.Codes {
-		null[row] = c.IsNull(row) || c.Dict[code] == ""
+	for row := range null {
+		null[row] = c.IsNull(row) || c.Str(row) == ""
 	}
 	if !slices.Contains(null, true) {
 		return c

@@ -123,7 +123,7 @@ func TestSecretsThatAServerEchoesAreHidden(t *testing.T) {
 				URL: "http://canary-user:canary%2F2@server.test?key=canary+3", API: replay.Completions, Key: key, Headers: map[string]string{"X-Key": "canary-4"},
 			}}
 			a := r.probe(steady(3, ms, 8, 5))
-			shown = fmt.Append(shown, a.Row.Record(), a.Warnings, a.Requests("c").Column("error").Dict)
+			shown = fmt.Append(shown, a.Row.Record(), a.Warnings, a.Requests("c").Column("error").Dict.Strings())
 		}
 		for _, path := range measurementsIn(t, root) {
 			recording, err := replay.ReadRecording(path)
