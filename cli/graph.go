@@ -17,7 +17,7 @@ type graphStyle struct {
 func (a *app) graphCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "graph SPEC",
-		Short:   "Draw the DAG as Mermaid or DOT",
+		Short:   "Draw a study's stages and their references, as Mermaid or DOT",
 		Example: "  runner graph study.yaml\n  runner graph study.yaml --format dot | dot -Tsvg > study.svg",
 		Args:    cobra.ExactArgs(1),
 	}

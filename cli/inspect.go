@@ -25,8 +25,8 @@ const (
 
 func (a *app) inspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "inspect FILE",
-		Short: "Profile a trace: its rate, lengths, models, sessions and prefix reuse; or size a model",
+		Use:   "inspect FILE | URL | MODEL",
+		Short: "Describe a trace, a fleet's metrics or a model",
 		Example: `  runner inspect trace.csv
   runner inspect Qwen3-32B/config.json
   runner inspect 'logs/*.jsonl.gz'

@@ -80,7 +80,7 @@ func (a *app) printKind(name string, kind spec.Description) {
 		} else if option.Default != "" {
 			facts += "; default " + option.Default
 		}
-		a.sayf("  %s (%s)\n      %s", option.Name, facts, option.Text)
+		a.sayf("  %s (%s)\n      %s", option.Name, facts, strings.ReplaceAll(option.Text, "\n\n", "\n      "))
 	}
 	a.sayf("")
 }
@@ -90,12 +90,23 @@ func (a *app) printKindsPage(schemas *spec.Schemas, names []string) {
 	for _, name := range names {
 		links = append(links, fmt.Sprintf("[%s](#%[1]s)", name))
 	}
-	a.sayf("# Stage kinds\n\n`runner kinds --format markdown` writes this page from the schemas.\n\n%s", strings.Join(links, " · "))
-	cell := strings.NewReplacer("|", `\|`, "\n", " ").Replace
+	a.sayf("# Stage kinds\n\nThis page lists every kind of stage and its options. `runner kinds NAME` prints the same for one kind.\n\n%s", strings.Join(links, " · "))
+	cell := strings.NewReplacer("|", `\|`, "\n", "<br>").Replace
+	firstKind := map[spec.OptionDescription]string{}
 	for _, name := range names {
 		kind := schemas.Describe(name + ".json")
 		a.sayf("\n## %s\n\n%s\n\n| Option | Type | Default | Meaning |\n|---|---|---|---|", name, kind.Text)
 		for _, option := range kind.Options {
+			outer, _, isNested := strings.Cut(option.Name, ".")
+			first, isRepeated := firstKind[option]
+			switch {
+			case !isRepeated:
+				firstKind[option] = name
+			case isNested:
+				continue
+			case slices.ContainsFunc(kind.Options, func(o spec.OptionDescription) bool { return strings.HasPrefix(o.Name, outer+".") }):
+				option.Text = fmt.Sprintf("It has the same keys and meaning as in [%s](#%[1]s).", first)
+			}
 			if option.Required {
 				option.Default = "required"
 			} else if option.Default != "" {

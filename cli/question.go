@@ -41,7 +41,7 @@ func addQuestionFlags(cmd *cobra.Command, formatFlag string) *questionFlags {
 	flags.Float64Var(&q.TTFTMs, "ttft-ms", 0, "the limit on the time to the first token, in `ms` (default: 1000, and 1 more for every 4 input tokens)")
 	flags.Float64Var(&q.TPOTMs, "tpot-ms", 0, "the limit on the time per output token, in `ms` (default 50)")
 	flags.Float64Var(&q.Attainment, "attainment", q.Attainment, "the `share` of requests that must meet both limits")
-	flags.Float64Var(&q.Confidence, "confidence", q.Confidence, "the `likelihood` that the real fleet must have of holding; 0.5 is the plain prediction")
+	flags.Float64Var(&q.Confidence, "confidence", q.Confidence, "the least `likelihood` that the real fleet meets the SLO; 0.5 is the plain prediction")
 	flags.StringToStringVar(&q.prices, "price", nil, "what a GPU costs you for an hour, as `gpu=price,...`")
 	flags.StringVar(&q.PriceList, "prices", "", "a price list `file`: a table of gpu and price_per_hour, or SkyPilot's catalogue")
 	usages := map[string]string{

@@ -26,8 +26,8 @@ func (a *app) addRunFlags(cmd *cobra.Command) *runFlags {
 	f := &runFlags{studyFlags: a.addStudyFlags(cmd)}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.IntVarP(&f.options.Jobs, "jobs", "j", runtime.GOMAXPROCS(0), "most stages and units to run at once")
-	flags.BoolVar(&f.options.Force, "force", false, "recompute, or measure again, the named stages (all, if none is named); named ones may replace your files")
+	flags.IntVarP(&f.options.Jobs, "jobs", "j", runtime.GOMAXPROCS(0), "the most stages and simulations to run at once")
+	flags.BoolVar(&f.options.Force, "force", false, "recompute or measure again the named stages, or all of them; a stage that you name may also replace your files")
 	flags.BoolVar(&f.options.Reuse, "reuse", false, "use stored measurements of a server instead of measuring again")
 	flags.StringVar(&f.options.Measurements, "measurements", "", "`folder` for measurements (default: measurements, beside the spec)")
 	f.executor = addChoice(cmd, "executor", "where sweeps and matrix instances run", "local", "slurm")
@@ -38,7 +38,7 @@ func (a *app) addRunFlags(cmd *cobra.Command) *runFlags {
 	flags.StringVar(&f.slurm.GPUs, "slurm-gpus", "", "GPUs of each element, such as 8 or h100:8")
 	flags.IntVar(&f.slurm.CPUs, "slurm-cpus", 0, "CPUs of each element")
 	flags.IntVar(&f.slurm.MaxElements, "slurm-elements", slurm.DefaultMaxElements, "most elements in a job array")
-	flags.IntVar(&f.slurm.Retries, "slurm-retries", slurm.DefaultRetries, "times to resubmit a lost element")
+	flags.IntVar(&f.slurm.Retries, "slurm-retries", slurm.DefaultRetries, "how often to resubmit an array element that Slurm reports as failed")
 	flags.StringArrayVar(&f.slurm.Extra, "slurm-arg", nil, "further `argument` for sbatch, such as --exclusive; may be repeated")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		for _, name := range []string{"partition", "account", "time", "memory", "gpus", "cpus", "elements", "retries", "arg"} {

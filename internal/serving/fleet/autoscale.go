@@ -89,7 +89,7 @@ func autoscaleSettings() []Setting {
 		{
 			Column: AutoscaleColumn, Key: "policy", word: "autoscale=",
 			binding: choice(func(s scope) *sim.Policy { return &s.Autoscale.Policy }, []sim.Policy{sim.HPA, sim.Knative, sim.Scheduled, NoAutoscale}, fixed(NoAutoscale)),
-			Doc:     "hpa (if left out) is Kubernetes' autoscaler, which KEDA drives too; knative is Knative's; schedule follows a timetable; none is a fixed fleet.",
+			Doc:     "`hpa` (the default) is Kubernetes' autoscaler, which KEDA drives too, and `knative` is Knative's. `schedule` follows a timetable, and `none` is a fixed fleet.",
 		},
 		{
 			Column: autoColumn, word: "auto=",
@@ -99,40 +99,40 @@ func autoscaleSettings() []Setting {
 		{
 			Column: "autoscale_metric", Key: "metric", matters: (*Candidate).watchesMetric,
 			binding: choice(func(s scope) *sim.Metric { return &s.Autoscale.Metric }, []sim.Metric{sim.Concurrency, sim.Waiting, sim.KVUsage}, defaultMetric),
-			Doc:     "What it watches on each replica: concurrency (if left out) is the running and waiting requests, waiting is the queue, and kv_usage the share of the KV cache in use.",
+			Doc:     "What the autoscaler watches on each replica. `concurrency` (the default) is the running and waiting requests, `waiting` is the queue, and `kv_usage` is the share of the KV cache in use.",
 		},
 		{
 			Column: "autoscale_target", Key: "target", Searchable: true, word: "target=",
 			matters: shown((*Candidate).watchesMetric, func(a *Autoscale) bool { return a.Target > 0 }),
 			binding: number(func(s scope) *float64 { return &s.Autoscale.Target }, 0.0001, 1e6, defaultTarget),
-			Doc:     "The metric that each replica should have; knative aims at 70% of it. If left out, 100 with knative and otherwise auto.",
+			Doc:     "The value of the metric that each replica should have. `knative` aims at 70% of it. The default is 100 with `knative`, and otherwise `auto`.",
 		},
 		{
 			Column: "schedule", Key: "schedule", Searchable: true, word: "schedule=",
 			binding: choice(func(s scope) *string { return &s.Autoscale.Schedule }, nil, fixed("")),
-			Doc:     "For the policy schedule: steps in order of time, each asking for replicas from the arrival_s from_s until the next. If left out, auto.",
+			Doc:     "The timetable of the policy `schedule`, as a list of steps in order of time. The default is `auto`.",
 		},
 		{
 			Column: "schedule_period_s", Key: "period_s", word: "period=", matters: (*Candidate).followsSchedule,
 			binding: number(func(s scope) *float64 { return &s.Autoscale.PeriodS }, 1, yearS, defaultPeriod),
-			Doc:     "The time after which a schedule repeats. A day if left out.",
+			Doc:     "The time after which a schedule repeats. The default is a day.",
 		},
 		{
 			Column: "min_replicas", Key: "min_replicas", Searchable: true, word: "min=",
 			matters: shown((*Candidate).Autoscales, func(a *Autoscale) bool { return a.Min != OpenMin }),
 			binding: whole(func(s scope) *int { return &s.Autoscale.Min }, 0, sim.MaxReplicas, defaultMin),
-			Doc:     "The fewest replicas. If left out, auto where target is; otherwise 1 with hpa, and 0 with the others.",
+			Doc:     "The fewest replicas. The default is `auto` if `target` is. Otherwise it is 1 with `hpa`, and 0 with the other policies.",
 		},
 		{
 			Column: "max_replicas", Key: "max_replicas", Searchable: true, word: "max=",
 			matters: shown((*Candidate).Autoscales, func(a *Autoscale) bool { return a.Max > 0 }),
 			binding: whole(func(s scope) *int { return &s.Autoscale.Max }, 1, sim.MaxReplicas, defaultMax),
-			Doc:     "The most replicas. If left out, the most of a given schedule, and otherwise auto.",
+			Doc:     "The most replicas. The default is the most that a given schedule asks for, and otherwise `auto`.",
 		},
 		{
 			Column: "startup_s", Key: "startup_s", word: "startup=", matters: (*Candidate).Autoscales,
 			binding: number(func(s scope) *float64 { return &s.Autoscale.StartupS }, 0, dayS, defaultStartup),
-			Doc:     "The time from asking for a replica until it serves. If left out, 60 s and 1.2 s for each billion parameters, as on a node that has the image and the weights.",
+			Doc:     "The time from asking for a replica until it serves. The default is 60 s plus 1.2 s for each billion parameters, as on a node that has the image and the weights.",
 		},
 	}
 	for i := range list {

@@ -64,7 +64,8 @@ func scalingSchemaOf(s fleet.Setting) string {
 	switch {
 	case s.Key == "schedule":
 		return auto + `"type": ["array", "string"], "minItems": 1, "maxItems": 10000, "items": {"type": "object", "required": ["from_s", "replicas"], "additionalProperties": false, ` +
-			`"properties": {"from_s": {"type": "number", "minimum": 0, "maximum": 31622400}, "replicas": {"type": "integer", "minimum": 0, "maximum": 100000}}}`
+			`"properties": {"from_s": {"description": "When the step starts, on the clock of the trace's arrival_s.", "type": "number", "minimum": 0, "maximum": 31622400}, ` +
+			`"replicas": {"description": "The replicas to ask for, until the next step.", "type": "integer", "minimum": 0, "maximum": 100000}}}`
 	case s.Searchable:
 		return auto + strings.Replace(schemaOf(s), `"array"`, `"array", "string"`, 1)
 	}
@@ -84,10 +85,10 @@ func TestGeneratedSchemaIsCurrent(t *testing.T) {
 		}
 	}
 	lines = append(lines, fmt.Sprintf(`"autoscale": {"description": %s, "type": ["object", "string", "array"], %s, "minItems": 1, "items": {"type": ["object", "string"], %[2]s}}`,
-		quoted("Lets the number of replicas follow the load; `replicas` is then the number at the start. It is a mapping of the keys below, a policy alone, or a list of those. "+
+		quoted("Lets the number of replicas follow the load. `replicas` is then the number at the start. Give a mapping of the keys below, the name of a policy, or a list of those. "+
 			"`simulate` searches for the cheapest values of the keys that are `auto`."),
 		`"if": {"type": "string"}, "then": {"enum": ["hpa", "knative", "schedule", "none"]}, "additionalProperties": false, "properties": {`+strings.Join(scaling, ", ")+"}"))
-	lines = append(lines, `"labels": {"description": "Columns of your own, such as `+"`{system: split}`"+`. Their values start the name.", `+
+	lines = append(lines, `"labels": {"description": "Columns of your own, such as `+"`{system: split}`"+`. The config's name starts with their values.", `+
 		`"type": "object", "additionalProperties": {"type": ["string", "number", "boolean"]}}`)
 	want := fmt.Appendf(nil, `{
   "$schema": "https://json-schema.org/draft/2020-12/schema",

@@ -31,14 +31,11 @@ func (s *Schemas) Describe(location string) Description {
 // describeInside lists the options under schema. seen keeps a shared definition from being listed twice.
 func (s *Schemas) describeInside(schema *Node, prefix string, seen map[*Node]string) []OptionDescription {
 	var options []OptionDescription
-	for _, facet := range s.facets(schema, List) {
-		options = append(options, s.describeInside(facet.Get("items"), strings.TrimSuffix(prefix, ".")+"[].", seen)...)
-	}
 	for _, facet := range s.facets(schema, Mapping) {
 		options = append(options, s.describeInside(facet.Get("additionalProperties"), prefix+"NAME.", seen)...)
 		properties, required := facet.Get("properties"), texts(facet.Get("required"))
 		if first, repeated := seen[properties]; repeated {
-			return append(options, OptionDescription{Name: prefix + "…", Text: "As under `" + first + "`."})
+			return append(options, OptionDescription{Name: prefix + "…", Text: "The keys are the same as under `" + first + "`."})
 		}
 		if properties != nil {
 			seen[properties] = strings.TrimSuffix(prefix, ".")
@@ -51,6 +48,12 @@ func (s *Schemas) describeInside(schema *Node, prefix string, seen map[*Node]str
 				}
 			}
 		}
+	}
+	if len(options) > 0 { // the items of a list in its place have the same keys
+		return options
+	}
+	for _, facet := range s.facets(schema, List) {
+		options = append(options, s.describeInside(facet.Get("items"), strings.TrimSuffix(prefix, ".")+"[].", seen)...)
 	}
 	return options
 }
