@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -46,19 +47,22 @@ func withoutSecrets(text []byte, isSecret func(param string) bool) string {
 	return rewritten.String()
 }
 
-// credentialsIn returns the values under telling names, and the credentials in commands and comments.
+// credentialsIn returns the credentials in commands, comments, variables and request bodies.
 // What a URL holds is left to [inert].
 func credentialsIn(n *yaml.Node) []string {
 	words := []string{n.HeadComment, n.Value, n.LineComment, n.FootComment}
 	var secrets []string
 	for i, child := range n.Content {
 		secrets = append(secrets, credentialsIn(child)...)
-		value := cmp.Or(child.Alias, child).Value
 		switch {
 		case n.Kind == yaml.SequenceNode:
-			words = append(words, value)
-		case i%2 == 1 && n.Content[i-1].Value != "key" && mask.IsCredential(n.Content[i-1].Value, value) && !strings.HasPrefix(value, "${"):
-			secrets = append(secrets, value) // split's key names a column
+			words = append(words, cmp.Or(child.Alias, child).Value)
+		case i%2 == 1 && slices.Contains([]string{"env", "extra_body"}, n.Content[i-1].Value):
+			eachField(child, func(name string, field *yaml.Node) {
+				if value := cmp.Or(field.Alias, field).Value; mask.IsCredential(name, value) && !strings.HasPrefix(value, "${") {
+					secrets = append(secrets, value)
+				}
+			})
 		}
 	}
 	return append(secrets, mask.InCommand(escape.Credentials(strings.Join(words, " ")))...)
