@@ -59,6 +59,21 @@ func TestParseModel(t *testing.T) {
 		llama + `{"quant_method": "gptq", "bits": 8, "group_size": -1, "dynamic": {"-:.*mlp.*": {}}}`: func(m *Model) bool {
 			return first(m).Weights == Weights{Mixer: Precision{Stored: INT8, WeightOnly: true}}
 		},
+		llama + `{"quant_method": "gptq", "bits": 4, "group_size": -1, "dynamic": {"+:model[.]layers[.]0[.].*": {"bits": 8}, "-:.*mlp": {}}}`: func(m *Model) bool {
+			return first(m).Layers == 1 && first(m).Weights == Weights{Mixer: Precision{Stored: INT8, WeightOnly: true}} && m.Groups[1].Weights.Mixer.Stored == INT4
+		},
+		llama + `{"quant_method": "auto-round", "bits": 4, "extra_config": {"model.layers.0.mlp": {"bits": 16}, ".*self_attn.*": {"bits": 8}}}`: func(m *Model) bool {
+			return first(m).Weights == Weights{Mixer: Precision{Stored: INT8, WeightOnly: true}} && m.Groups[1].Weights.MLP.Stored == INT4
+		},
+		llama + `{"quant_method": "awq", "bits": 4, "modules_to_not_convert": ["model.layers.0."]}`: func(m *Model) bool {
+			return first(m).Layers == 1 && first(m).Weights == Weights{}
+		},
+		llama + `{"quant_method": "quark", "global_quant_config": {"weight": {"dtype": "fp4"}}, "layer_quant_config": {"*self_attn*": {"weight": {"dtype": "fp8_e4m3"}}}}`: func(m *Model) bool {
+			return first(m).Weights.Mixer.Stored == FP8 && first(m).Weights.MLP.Stored == MXFP4
+		},
+		llama + `{"quant_method": "fp8", "ignore": ["*.self_attn.*"], "quantized_layers": {"layers.0.mlp": {"quant_algo": "NVFP4"}}}`: func(m *Model) bool {
+			return first(m).Weights == Weights{Mixer: Precision{Stored: FP8}, MLP: Precision{Stored: NVFP4}}
+		},
 		llama + `{"quant_method": "fp8", "modules_to_not_convert": ["model.layers.0.mlp.down_proj"]}`: func(m *Model) bool {
 			return first(m).Layers == 1 && near(first(m).Weights.MLP.Bytes, 4.0/3)
 		},
@@ -73,6 +88,9 @@ func TestParseModel(t *testing.T) {
 	for config, want := range map[string]string{
 		`"model_type": "jamba"`:                                                      `"jamba" cannot be simulated`,
 		grouped + `"qwen9", "ssm_rank": 4`:                                           "what its ssm_rank does",
+		grouped + `"minimax_m9", "moe_layer_freq": [0], "sparse_blocks": 4`:          "what its sparse_blocks does",
+		`"model_type": "llama", "rope_scaling": {"type": "yarn", "factor": "4"}`:     `factor cannot be "4"`,
+		`"model_type": "llama", "num_hidden_layers": 1000000000`:                     "num_hidden_layers must be between 1 and 1024",
 		grouped + `"gemma4_text", "num_kv_shared_layers": 2`:                         "num_kv_shared_layers cannot be simulated",
 		grouped + `"qwen3", "layer_types": ["a", "a", "a", "a"]`:                     `the layer type "a" cannot`,
 		grouped + `"qwen3", "layer_types": ["full_attention"]`:                       "has 1 entries for 4 layers",
@@ -82,10 +100,10 @@ func TestParseModel(t *testing.T) {
 		`"model_type": "llama", "architectures": ["LlamaForSequenceClassification"]`: `"LlamaForSequenceClassification" cannot be simulated`,
 		`"model_type": "mistral"`:                                                    "num_key_value_heads must be given",
 		grouped + `"mixtral"`:                                                        "num_experts must be given",
-		`"model_type": "llama", "num_key_value_heads": 8`:                            "num_key_value_heads must be given, between 1 and 4",
+		`"model_type": "llama", "num_key_value_heads": 8`:                            "num_key_value_heads must be between 1 and 4",
 		`"model_type": "llama", "head_dim": "wide"`:                                  `head_dim cannot be "wide"`,
-		`"name": "llama"`:                                                            "no model_type",
-		"\n\n,":                                                                      "line 3",
+		`"name": "llama"`: "no model_type",
+		"\n\n,":           "line 3",
 	} {
 		if _, err := ParseModel("m", small(config), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", config, err, want)
@@ -115,6 +133,7 @@ func TestRefusedLayouts(t *testing.T) {
 		"this model is dense":    with(deploy("llama-3.1-8b", "h100", 2), func(d *Deployment) { d.ExpertParallel = true }),
 		"32 layers":              with(deploy("llama-3.1-8b", "h100", 1), func(d *Deployment) { d.PP = 33 }),
 		"multi-token prediction": with(deploy("llama-3.1-8b", "h100", 1), func(d *Deployment) { d.SpeculativeMethod = MTP }),
+		"combine tp with dp":     with(deploy("deepseek-r1", "h200", 4), func(d *Deployment) { d.Engine, d.DP = TRTLLM, 2 }),
 		"only on NVIDIA":         with(deploy("llama-3.1-8b", "mi300x", 1), func(d *Deployment) { d.Engine = TRTLLM }),
 	} {
 		if err := d.Check(); err == nil || !strings.Contains(err.Error(), want) {
@@ -164,10 +183,12 @@ func FuzzParseModel(f *testing.F) {
 		grouped + `"deepseek_v32", "kv_lora_rank": 8, "qk_nope_head_dim": 8, "v_head_dim": 8, "index_topk": 4, "index_n_heads": 2, "index_head_dim": 4, "n_routed_experts": 4, "num_experts_per_tok": 2`,
 		grouped + `"gemma2"`,
 	} {
-		f.Add(small(keys))
+		f.Add(small(keys), []byte{})
 	}
-	f.Fuzz(func(t *testing.T, text []byte) {
-		m, err := ParseModel("m", text, nil)
+	f.Add(small(grouped+`"qwen3"`), []byte(`{"quantization": {"quant_algo": "NVFP4", "kv_cache_quant_algo": "FP8", "exclude_modules": ["model.layers.1*"]}}`))
+	f.Add(small(grouped+`"qwen3"`), []byte(`{"quantization": {"quant_algo": "MIXED_PRECISION", "quantized_layers": {"layers.0.mlp": {"quant_algo": "FP8"}}}}`))
+	f.Fuzz(func(t *testing.T, configJSON, quantJSON []byte) {
+		m, err := ParseModel("m", configJSON, quantJSON)
 		if err != nil {
 			return
 		}

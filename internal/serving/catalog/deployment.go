@@ -109,7 +109,7 @@ const vocabularyPadding = 64
 
 // Check reports why the engine would refuse to start this layout.
 func (d Deployment) Check() error {
-	tp, pp, _ := d.sizes()
+	tp, pp, dp := d.sizes()
 	m := d.Model
 	groups := d.groups()
 	for i := range groups {
@@ -136,6 +136,8 @@ func (d Deployment) Check() error {
 		return errors.New("speculative_method mtp needs a checkpoint with a multi-token prediction layer, and this one has none")
 	case d.Engine == SGLang && pp > 1 && drafts:
 		return errors.New("sglang cannot combine pp with speculative decoding")
+	case d.Engine == TRTLLM && tp > 1 && dp > 1:
+		return errors.New("trtllm gives each data-parallel attention rank one GPU, so it cannot combine tp with dp")
 	case d.Engine == TRTLLM && d.GPU.AMD():
 		return fmt.Errorf("trtllm runs only on NVIDIA GPUs, not on %s", d.GPU.Name)
 	}

@@ -80,14 +80,15 @@ type config struct {
 	keys map[string]json.RawMessage
 	// asked holds the keys that were looked for.
 	asked map[string]bool
-	err   error
+	// err is shared with the objects within.
+	err *error
 }
 
 // pythonNumbers matches the values that Python writes and JSON does not allow.
 var pythonNumbers = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([:,\[]\s*)(?:-?Infinity|NaN)\b`) })
 
 func parseConfig(text []byte) (*config, error) {
-	c := &config{asked: map[string]bool{}}
+	c := &config{asked: map[string]bool{}, err: new(error)}
 	err := json.Unmarshal(text, &c.keys)
 	if err != nil {
 		text = pythonNumbers().ReplaceAll(text, []byte("${1}null"))
@@ -103,8 +104,8 @@ func parseConfig(text []byte) (*config, error) {
 }
 
 func (c *config) failf(format string, args ...any) {
-	if c.err == nil {
-		c.err = fmt.Errorf(format, args...)
+	if *c.err == nil {
+		*c.err = fmt.Errorf(format, args...)
 	}
 }
 
@@ -118,7 +119,7 @@ func lookUp[T any](c *config, keys ...string) (value T, found string) {
 		}
 		found = key
 		if err := json.Unmarshal(raw, &value); err != nil {
-			c.failf("%s cannot be %.40s", key, raw)
+			c.failf("%s cannot be %.40s", key, strings.Join(strings.Fields(string(raw)), " "))
 		}
 	}
 	return value, found
@@ -144,17 +145,23 @@ func (c *config) size(keys ...string) int { return c.sizeUpTo(MaxSize, keys...) 
 
 func (c *config) sizeUpTo(most int, keys ...string) int {
 	size, key := lookUp[int](c, keys...)
-	if size < 1 || size > most {
-		c.failf("%s must be given, between 1 and %d; it is %d", cmp.Or(key, strings.Join(keys, " or ")), most, size)
-		return 1
+	switch {
+	case key == "":
+		c.failf("%s must be given", strings.Join(keys, " or "))
+	case size < 1 || size > most:
+		c.failf("%s must be between 1 and %d; it is %d", key, most, size)
+	default:
+		return size
 	}
-	return size
+	return 1
 }
 
 // object returns the first of the keys as a config, which is empty if none is there.
 func (c *config) object(keys ...string) *config {
-	return &config{keys: get[map[string]json.RawMessage](c, keys...), asked: map[string]bool{}}
+	return &config{keys: get[map[string]json.RawMessage](c, keys...), asked: map[string]bool{}, err: c.err}
 }
+
+func (c *config) names() []string { return slices.Sorted(maps.Keys(c.keys)) }
 
 // inherit takes the keys that c lacks from another config.
 func (c *config) inherit(other map[string]json.RawMessage, keys ...string) {
@@ -189,11 +196,11 @@ func ParseModel(name string, configJSON, quantJSON []byte) (*Model, error) {
 	layers := readLayers(c, m)
 	m.VisionParameters = visionParameters(outer.object("vision_config"), m.Hidden)
 	m.FP8Cache = quantization.fp8Cache || layers[0].Mixer.Kind == Compressed
-	if !known {
-		refuseUnreadKeys(c, m.Architecture)
+	if key := unreadStructure(c); key != "" && !known {
+		return nil, fmt.Errorf("model_type %q cannot be simulated: what its %s does to the layers is not known", m.Architecture, key)
 	}
-	if err := cmp.Or(outer.err, c.err); err != nil {
-		return nil, err
+	if *c.err != nil {
+		return nil, *c.err
 	}
 	for i, layer := range layers {
 		layer.Weights = quantization.weights(m, &layer, i)
@@ -239,19 +246,20 @@ func checkArchitecture(modelType string, classes []string) (known bool, err erro
 	return known, nil
 }
 
-// refuseUnreadKeys fails if a new model_type has a key that speaks of the layers' structure and that nothing read.
-func refuseUnreadKeys(c *config, modelType string) {
+// unreadStructure returns a key that speaks of the layers' structure and that nothing read, or "".
+func unreadStructure(c *config) string {
 	structural := strings.Fields("expert experts moe mamba ssm linear lora window conv kv index hybrid swa sparse compress layer_types block_configs")
 	harmless := strings.Fields("loss coef token router norm rope dtype freq renormalize interleave group max")
-	for _, key := range slices.Sorted(maps.Keys(c.keys)) {
+	for _, key := range c.names() {
 		words := append(strings.Split(key, "_"), key)
 		has := func(list []string) bool {
 			return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(list, word) })
 		}
 		if !c.asked[key] && isSet(c.keys[key]) && has(structural) && !has(harmless) {
-			c.failf("model_type %q cannot be simulated: what its %s does to the layers is not known", modelType, key)
+			return key
 		}
 	}
+	return ""
 }
 
 func isSet(value json.RawMessage) bool {

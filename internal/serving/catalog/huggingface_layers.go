@@ -282,14 +282,10 @@ func (r *layerReader) fp32State() bool {
 func (r *layerReader) deltaNet() Mixer {
 	if kimi := r.object("linear_attn_config"); len(kimi.keys) > 0 {
 		heads, size := kimi.size("num_heads"), kimi.size("head_dim")
-		x := Mixer{
+		return Mixer{
 			Kind: DeltaNet, Heads: heads, KVHeads: heads, HeadDim: size, StateDim: size, Kernel: kimi.size("short_conv_kernel_size"),
 			Gated: get[bool](kimi, "use_full_rank_gate"), FP32State: true,
 		}
-		if kimi.err != nil {
-			r.failf("in linear_attn_config, %w", kimi.err)
-		}
-		return x
 	}
 	return Mixer{
 		Kind: DeltaNet, Heads: r.size("linear_num_value_heads"), KVHeads: r.size("linear_num_key_heads"), HeadDim: r.size("linear_value_head_dim"),
@@ -326,7 +322,7 @@ func (r *layerReader) fillFeedForwards(layers []Group) {
 		layers[i].FeedForward = experts
 		if dense || experts.Experts == 0 {
 			// Granite without experts has only its shared MLP.
-			width := cmp.Or(r.optional("intermediate_size_mlp", "shared_intermediate_size"), r.optional("intermediate_size"))
+			width := r.optional("intermediate_size_mlp", "dense_intermediate_size", "shared_intermediate_size")
 			if width == 0 {
 				width = r.size("intermediate_size")
 			}

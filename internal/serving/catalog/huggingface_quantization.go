@@ -48,6 +48,7 @@ func readQuantization(c *config, sidecar []byte) (*quantization, error) {
 		if err != nil {
 			return nil, fmt.Errorf("hf_quant_config.json: %w", err)
 		}
+		file.err = c.err
 		settings, method = file, "modelopt"
 	}
 	if nested := settings.object("quantization"); len(nested.keys) > 0 {
@@ -56,7 +57,12 @@ func readQuantization(c *config, sidecar []byte) (*quantization, error) {
 	if len(settings.keys) == 0 && method == "" {
 		return q, nil
 	}
-	for _, key := range []string{"modules_to_not_convert", "ignore", "ignored_layers", "exclude_modules", "exclude"} {
+	exclusions := []string{"modules_to_not_convert", "ignored_layers", "ignore", "exclude_modules", "exclude"}
+	if method == "fp8" && isSet(settings.keys["quantized_layers"]) {
+		// ModelOpt went on from an FP8 checkpoint, so what it ignored is still FP8.
+		exclusions = exclusions[:2]
+	}
+	for _, key := range exclusions {
 		for _, pattern := range get[[]string](settings, key) {
 			q.add(pattern, Precision{})
 		}
@@ -68,7 +74,7 @@ func readQuantization(c *config, sidecar []byte) (*quantization, error) {
 	cacheScheme := get[json.RawMessage](settings, "kv_cache_scheme", "kv_cache_quant_algo")
 	var scheme numbers
 	q.fp8Cache = string(cacheScheme) == `"FP8"` || json.Unmarshal(cacheScheme, &scheme) == nil && scheme.Bits == 8 && scheme.Type == "float"
-	return q, cmp.Or(settings.err, q.err)
+	return q, cmp.Or(*c.err, q.err)
 }
 
 func (q *quantization) refuse(name string) {
@@ -79,29 +85,68 @@ func (q *quantization) readMethod(method string, settings *config) {
 	switch {
 	case method == "fp8", method == "fbgemm_fp8":
 		q.usual = Precision{Stored: FP8, Block: side(get[[]int](settings, "weight_block_size"))}
+		q.readModelOptModules(settings)
 	case method == "mxfp4":
 		q.experts = Precision{Stored: MXFP4}
 	case slices.Contains([]string{"awq", "awq_marlin", "gptq", "gptq_marlin", "auto-round"}, method):
-		const scaleAndZeroBytes = 2.5
-		weights := numbers{Bits: get[int](settings, "bits", "w_bit"), Type: "int", Group: get[int](settings, "group_size", "q_group_size")}
-		q.usual = q.precision(weights, scaleAndZeroBytes)
-		q.usual.WeightOnly = true
-		for _, key := range slices.Sorted(maps.Keys(settings.object("dynamic").keys)) {
-			if expression, excluded := strings.CutPrefix(key, "-:"); excluded {
-				q.add("re:"+expression, Precision{})
-			}
-		}
+		q.readIntegers(settings)
 	case strings.HasPrefix(method, "modelopt"), method == "" && isSet(settings.keys["quant_algo"]):
 		q.readModelOpt(settings)
 	case isSet(settings.keys["config_groups"]):
 		q.readGroups(settings)
 	case method == "quark":
-		global := settings.object("global_quant_config")
-		q.usual = q.named(get[string](global.object("weight"), "dtype"))
-		q.usual.WeightOnly = !isSet(global.keys["input_tensors"])
+		q.usual = q.quark(settings.object("global_quant_config"))
+		modules := settings.object("layer_quant_config")
+		for _, name := range modules.names() {
+			q.add(name, q.quark(modules.object(name)))
+		}
 	default:
 		q.refuse(cmp.Or(method, fmt.Sprintf("%d-bit", get[int](settings, "bits"))))
 	}
+}
+
+// readIntegers reads AWQ, GPTQ and AutoRound. The last two may give some modules other bits.
+func (q *quantization) readIntegers(settings *config) {
+	bits, group := get[int](settings, "bits", "w_bit"), get[int](settings, "group_size", "q_group_size")
+	precisionOf := func(module *config) Precision {
+		const scaleAndZeroBytes = 2.5
+		n := numbers{Type: "int", Bits: cmp.Or(get[int](module, "bits"), bits), Group: cmp.Or(get[int](module, "group_size"), group)}
+		if n.Bits >= 16 {
+			return Precision{}
+		}
+		p := q.precision(n, scaleAndZeroBytes)
+		p.WeightOnly = true
+		return p
+	}
+	q.usual = precisionOf(settings)
+	override := func(pattern string, module *config) {
+		if p := precisionOf(module); p != q.usual {
+			q.add(pattern, p)
+		}
+	}
+	dynamic := settings.object("dynamic")
+	// The descending order puts the exclusions first.
+	for _, key := range slices.Backward(dynamic.names()) {
+		if expression, excluded := strings.CutPrefix(key, "-:"); excluded {
+			q.add("re:"+expression, Precision{})
+		} else {
+			override("re:"+strings.TrimPrefix(key, "+:"), dynamic.object(key))
+		}
+	}
+	extra := settings.object("extra_config")
+	for _, name := range extra.names() {
+		if strings.ContainsAny(name, `*\`) {
+			override("re:.*"+name, extra.object(name))
+		} else {
+			override(name, extra.object(name))
+		}
+	}
+}
+
+func (q *quantization) quark(scheme *config) Precision {
+	p := q.named(get[string](scheme.object("weight"), "dtype"))
+	p.WeightOnly = !isSet(scheme.keys["input_tensors"])
+	return p
 }
 
 // side is that of a block of weights with one scale, or 0.
@@ -131,19 +176,20 @@ func (q *quantization) named(algorithm string) Precision {
 }
 
 func (q *quantization) readModelOpt(settings *config) {
-	algorithm := get[string](settings, "quant_algo")
-	if algorithm != "MIXED_PRECISION" {
+	switch algorithm := get[string](settings, "quant_algo"); {
+	case algorithm != "MIXED_PRECISION":
 		q.usual = q.named(algorithm)
-		return
-	}
-	modules := get[map[string]struct {
-		Algorithm string `json:"quant_algo"`
-	}](settings, "quantized_layers")
-	if len(modules) == 0 {
+	case isSet(settings.keys["quantized_layers"]):
+		q.readModelOptModules(settings)
+	default:
 		q.refuse("MIXED_PRECISION without quantized_layers")
 	}
-	for _, name := range slices.Sorted(maps.Keys(modules)) {
-		q.add(name, q.named(modules[name].Algorithm))
+}
+
+func (q *quantization) readModelOptModules(settings *config) {
+	modules := settings.object("quantized_layers")
+	for _, name := range modules.names() {
+		q.add(name, q.named(get[string](modules.object(name), "quant_algo")))
 	}
 }
 
@@ -237,7 +283,7 @@ func (q *quantization) add(pattern string, p Precision) {
 // decoderModule respells a pattern as moduleName does. A layer's first expert stands for all of them, so patterns for
 // the others are irrelevant, like those for encoders and draft layers.
 func decoderModule(pattern string) (name string, relevant bool) {
-	words := strings.Split(pattern, ".")
+	words := strings.Split(strings.Trim(pattern, "."), ".")
 	for len(words) > 1 && slices.Contains([]string{"model", "language_model", "backbone"}, words[0]) {
 		words = words[1:]
 	}

@@ -54,10 +54,9 @@ func TestArgumentsAreThoseThatEachEngineAccepts(t *testing.T) {
 			"--max_batch_size 2048 --max_num_tokens 8192", "--enable_chunked_prefill",
 			`--extra_llm_api_options {"kv_cache_config":{"dtype":"fp8","enable_block_reuse":true,"free_gpu_memory_fraction":0.9}}`,
 		},
-		trtllm + experts + `"dp": 4`:          {"--tp_size 4", "--ep_size 4", `"enable_attention_dp":true`, "!gap"},
-		trtllm + experts + `"dp": 2, "tp": 2`: {"gap:dp"},
-		trtllm + `"quantization": "fp8"`:      {"YOUR_FP8_CHECKPOINT", "!--quantization"},
-		trtllm + `"admission_interval": 30`:   {`"batch_wait_max_tokens_ratio":1,"batch_wait_timeout_iters":29`},
+		trtllm + experts + `"dp": 4`:        {"--tp_size 4", "--ep_size 4", `"enable_attention_dp":true`, "!gap"},
+		trtllm + `"quantization": "fp8"`:    {"YOUR_FP8_CHECKPOINT", "!--quantization"},
+		trtllm + `"admission_interval": 30`: {`"batch_wait_max_tokens_ratio":1,"batch_wait_timeout_iters":29`},
 	} {
 		line := commandLine(served(t, settings))
 		for _, words := range wanted {

@@ -75,12 +75,8 @@ func sglangDataParallel(b *builder, v table.Value) {
 }
 
 func trtllmDataParallel(b *builder, v table.Value) {
-	if count(v) == 1 {
-		return
-	}
-	b.Options.Set("enable_attention_dp", true)
-	if tp := b.size("tp"); tp > 1 {
-		b.gapf("TensorRT-LLM gives each attention rank one GPU, so it will run %d ranks of tp 1, not the %d of tp %d that were simulated.", tp*count(v), count(v), tp)
+	if count(v) > 1 {
+		b.Options.Set("enable_attention_dp", true)
 	}
 }
 
