@@ -6,19 +6,46 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 var (
 	credentialName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^key$|(^|[_-])(token|secret|password|passwd|credentials?|(api|access|private|secret)[_-]?key|auth|authorization|sig|signature)$`)
+		return regexp.MustCompile(`(?i)^key$|(secret|password|passwd)$|(^|[_-])((access|api|auth)?token|credentials?|(api|access|private|secret|master)[_-]?keys?|auth|authorization|sig|signature)$`)
 	})
-	urlText = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\w+://[^\s"']+`) })
+	// vagueName matches names that a credential may have, but so may other things, as SORT_KEY does.
+	vagueName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)(^|[_-])(key|pat|pass|token|secret)([_-]|$)`)
+	})
+	// keyText matches one long word of the alphabets that generated keys use.
+	keyText = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w+/=-]{20,}$`) })
+	// notSecret matches a path, and a tokenizer's special token.
+	notSecret = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(/.*|<.*>|\[.*\])$`) })
+	urlText   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\w+://[^\s"']+`) })
 )
 
 // IsCredential reports whether a variable looks like one, as HF_TOKEN and OPENAI_API_KEY do. A path
 // or a tokenizer's special token does not.
 func IsCredential(name, value string) bool {
-	return len(value) >= MinLength && !strings.ContainsAny(value[:1], "/<[") && IsCredentialName(name)
+	if len(value) < MinLength {
+		return false
+	}
+	if IsCredentialName(name) {
+		return !notSecret().MatchString(value) || looksGenerated(value)
+	}
+	return vagueName().MatchString(name) && !notSecret().MatchString(value) && looksGenerated(value)
+}
+
+// looksGenerated reports whether a value is a long word that often changes between digits, capitals and small letters.
+func looksGenerated(value string) bool {
+	sort := func(c byte) [2]bool { return [2]bool{unicode.IsDigit(rune(c)), unicode.IsUpper(rune(c))} }
+	changes := 0
+	for i := 1; i < len(value); i++ {
+		if sort(value[i]) != sort(value[i-1]) {
+			changes++
+		}
+	}
+	return 4*changes >= len(value) && keyText().MatchString(value)
 }
 
 // IsCredentialName is IsCredential for any value.

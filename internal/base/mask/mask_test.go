@@ -33,3 +33,24 @@ func TestCredentialsAreFoundInTheEnvironment(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestCredentialsAreToldFromOtherValues(t *testing.T) {
+	for variable, want := range map[string]bool{
+		"AWS_SECRET_ACCESS_KEY=/Jalr0XUtnFEMI7K7MDENG+bPxRfiCYzK3xQ9aB1": true,
+		"PGPASSWORD=correct horse":                                       true,
+		"DB_PASSWORD=[not-a-token":                                       true,
+		"accessToken=abcdefgh":                                           true,
+		"LITELLM_MASTER_KEY=sk-12345678":                                 true,
+		"AZURE_OPENAI_KEY=3f9a1c07be5d42e8a6b1c9d0f7e24a85":              true,
+		"HF_TOKEN_2=hf_aB3dEfGh1JkLmN0pQrStUvWxYz":                       true,
+		"GOOGLE_APPLICATION_CREDENTIALS=/etc/keys/gcp.json":              false,
+		"HF_TOKEN=/run/secrets/huggingface_token":                        false,
+		"PAD_TOKEN=[PADDING]":                                            false,
+		"SORT_KEY=request_time_per_output_token_p99":                     false,
+		"REVISION=3f9a1c07be5d42e8a6b1c9d0f7e24a85":                      false,
+	} {
+		if name, value, _ := strings.Cut(variable, "="); IsCredential(name, value) != want {
+			t.Errorf("%s: got %v", variable, !want)
+		}
+	}
+}

@@ -75,6 +75,7 @@ func Fit(ctx context.Context, runs []*Run, o Options) (*Result, error) {
 	}
 	for _, r := range training {
 		r.startFrom(o.Prior)
+		r.markUses()
 	}
 	s, err := newSearch(ctx, training, o)
 	if err != nil {

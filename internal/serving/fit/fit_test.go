@@ -410,3 +410,13 @@ func TestALayoutGivesBothPools(t *testing.T) {
 		t.Errorf("got %s", c.Name)
 	}
 }
+
+// A GPU without an entry borrows another's, until the fit gives it one.
+func TestAGPUThatBorrowedItsPriorIsFittedAsItWillBePredicted(t *testing.T) {
+	config := cells("model", "qwen3-235b-a22b", "gpu", "h100-nvl", "tp", 8, "engine", "trtllm")
+	c := must(fleet.NewParser(catalog.GPUs()).Parse(config))
+	truth := timing.BuiltIn().Datasheet(c.Deployment(c.Main)).Coefficients()
+	if got := mape(fitted(t, measured(config, truth, poisson(200, 1), 0)), "tpot_ms"); got > 1 {
+		t.Errorf("TPOT is %.1f%% off", got)
+	}
+}

@@ -95,13 +95,21 @@ func (m *model) offsetsOf(run int, x []float64) (offsets vector) {
 	return offsets
 }
 
-// profile multiplies the prior's factors by the fitted ones. pinned marks the unknowns that the data decided.
-func (m *model) profile(runs []*Run, prior *timing.Profile, x []float64, pinned []bool) *timing.Profile {
+// extended copies the prior, with an entry for each node.
+func (m *model) extended(prior *timing.Profile) *timing.Profile {
 	p := &timing.Profile{Version: timing.ProfileVersion, Errors: prior.Errors, Entries: slices.Clone(prior.Entries)}
 	for _, n := range m.nodes {
 		if p.Entry(n.scope) == nil {
 			p.Entries = append(p.Entries, timing.Entry{Scope: n.scope})
 		}
+	}
+	return p
+}
+
+// profile multiplies the prior's factors by the fitted ones. pinned marks the unknowns that the data decided.
+func (m *model) profile(runs []*Run, prior *timing.Profile, x []float64, pinned []bool) *timing.Profile {
+	p := m.extended(prior)
+	for _, n := range m.nodes {
 		e, factors := p.Entry(n.scope), timing.Values{}
 		maps.Copy(factors, e.Factors)
 		e.Factors, e.Assumed = factors, nil

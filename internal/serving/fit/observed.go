@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
+	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/sim"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
@@ -76,7 +77,7 @@ func (rd *Reader) readObserved(ctx context.Context, input string, t *table.Table
 		if server.candidate.Split() {
 			return errors.New("the metrics of separate prefill and decode pools cannot be fitted, since each pool sees only a part of a request")
 		}
-		steady := steadyIntervals(byModel[model], server.candidate.Main)
+		steady := steadyIntervals(byModel[model], server.candidate.Main, server.candidate.Engine)
 		levels := levelsOf(steady)
 		for _, level := range levels {
 			if err := rd.readLevel(ctx, input, level, config, server.candidate.MaxModelLen); err != nil {
@@ -115,7 +116,7 @@ func (rd *Reader) observedConfig(t *table.Table, model string, models int) (tabl
 }
 
 // steadyIntervals returns those that show a whole load and its latency, with their replicas counted as the config does.
-func steadyIntervals(all stretch, pool fleet.Pool) stretch {
+func steadyIntervals(all stretch, pool fleet.Pool, engine catalog.Engine) stretch {
 	isUsable := func(i int) bool {
 		row := all[i]
 		return row.Requests > 0 && row.DurationS > 0 && !row.Interpolated && row.Input.Mean > 0 && row.Output.Mean > 0 && (row.TPOTMs > 0 || row.TTFTMs > 0)
@@ -131,7 +132,7 @@ func steadyIntervals(all stretch, pool fleet.Pool) stretch {
 		}
 		if row.Replicas == 0 {
 			row.Replicas = int64(pool.Replicas)
-		} else if row.Replicas%int64(pool.DP) == 0 && row.Replicas != int64(pool.Replicas) { // vLLM reports each rank
+		} else if engine == catalog.VLLM && row.Replicas%int64(pool.DP) == 0 && row.Replicas != int64(pool.Replicas) { // it reports each rank
 			row.Replicas /= int64(pool.DP)
 		}
 		usable = append(usable, row)

@@ -132,6 +132,10 @@ func (r *Run) startFrom(prior *timing.Profile) {
 	for _, d := range r.deployments {
 		r.priors = append(r.priors, prior.Datasheet(d))
 	}
+}
+
+// markUses finds the terms that change the prior's predictions.
+func (r *Run) markUses() {
 	// One of these two steps shows each term that the deployment has: the first is small, and the second does everything.
 	var small, full timing.Batch
 	small.Decodes = 1

@@ -50,7 +50,10 @@ func newSearch(ctx context.Context, runs []*Run, o Options) (*search, error) {
 	}
 	s := &search{model: m, x: make([]float64, len(m.deviations)), runs: make([]runState, len(runs))}
 	places := map[[2]timing.Scope]int{}
+	// A GPU stops borrowing another's entries once it has its own, so the factors must be found without those.
+	start := m.extended(o.Prior)
 	for i, r := range runs {
+		r.startFrom(start)
 		scopes := [2]timing.Scope{r.scopes[0], r.scopes[len(r.scopes)-1]}
 		if _, known := places[scopes]; !known {
 			places[scopes] = len(s.deployments)
