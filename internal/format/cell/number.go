@@ -27,7 +27,7 @@ func Int(text []byte) (int64, bool) {
 	if len(text) > 0 && text[0] == '-' {
 		digits = text[1:]
 	}
-	v, n := leadingDigits(digits)
+	v, n := LeadingDigits(digits)
 	if n == 0 || n != len(digits) || n > 19 {
 		return 0, false
 	}
@@ -72,8 +72,8 @@ func valueOf(digits uint64) int64 {
 	return int64(v * (10000<<32 + 1) >> 32)
 }
 
-// leadingDigits returns the value of the n digits that text starts with, which wraps past 19 digits.
-func leadingDigits(text []byte) (v uint64, n int) {
+// LeadingDigits returns the value of the n digits that text starts with, which wraps past 19 digits.
+func LeadingDigits(text []byte) (v uint64, n int) {
 	for ; n < len(text) && text[n]-'0' <= 9; n++ {
 		v = v*10 + uint64(text[n]-'0')
 	}
@@ -84,10 +84,13 @@ var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e
 
 // Float parses a decimal number with an optional exponent, or an infinity. It refuses NaN.
 func Float(text []byte) (float64, bool) {
-	whole, n := leadingDigits(text)
+	whole, n := LeadingDigits(text)
+	if n > 0 && n == len(text) && n < len(powersOfTen) {
+		return float64(whole), true
+	}
 	if n > 0 && n < len(text) && text[n] == '.' && len(text) <= len(powersOfTen) {
 		// Both operands are exact, so the quotient is correctly rounded.
-		if fraction, places := leadingDigits(text[n+1:]); n+1+places == len(text) {
+		if fraction, places := LeadingDigits(text[n+1:]); n+1+places == len(text) {
 			return float64(whole*powersOfTen[places]+fraction) / float64(powersOfTen[places]), true
 		}
 	}
@@ -174,7 +177,7 @@ func groupsThousands(groups [][]byte) bool {
 		if i == 0 {
 			group = bytes.TrimPrefix(group, []byte{'-'})
 		}
-		if _, n := leadingDigits(group); n != len(group) || n == 0 || n > 3 || i > 0 && n < 3 || i == 0 && group[0] == '0' {
+		if _, n := LeadingDigits(group); n != len(group) || n == 0 || n > 3 || i > 0 && n < 3 || i == 0 && group[0] == '0' {
 			return false
 		}
 	}
@@ -242,7 +245,7 @@ func parseFixed(text []byte, mark Decimal) (v fixedPoint, ok bool) {
 	if len(text) > 0 && text[0] == '-' {
 		sign, text = -1, text[1:]
 	}
-	whole, n := leadingDigits(text)
+	whole, n := LeadingDigits(text)
 	if n == 0 || n > 19 || whole > math.MaxInt64 {
 		return v, false
 	}
@@ -265,10 +268,10 @@ func parseFraction(text []byte) (billionths int64, places int) {
 			return 10 * valueOf(digits&(1<<(8*places)-1)), places
 		}
 	}
-	v, places := leadingDigits(text)
+	v, places := LeadingDigits(text)
 	if places <= 9 {
 		return int64(v * powersOfTen[9-places]), places
 	}
-	v, _ = leadingDigits(text[:10])
+	v, _ = LeadingDigits(text[:10])
 	return int64(v+5) / 10, places
 }

@@ -146,7 +146,7 @@ func (c *Clock) timeOfDay(text []byte) (int64, error) {
 		text = text[len("15:04:05"):]
 	} else {
 		text = bytes.TrimLeft(text, " ")
-		digits, n := leadingDigits(text)
+		digits, n := LeadingDigits(text)
 		minute, ok = sexagesimal(text[n:])
 		if !ok || n == 0 || n > 2 {
 			return 0, errNotTime
@@ -220,7 +220,7 @@ func parseSuffix(text []byte, hour int64) (shift int64, err error) {
 		}
 		return 0, errZone
 	}
-	hours, n := leadingDigits(text[1:])
+	hours, n := LeadingDigits(text[1:])
 	minutes, ok := sexagesimal(text[1+n:])
 	switch rest := len(text) - 1 - n; {
 	case n == 4 && rest == 0:

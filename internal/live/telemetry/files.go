@@ -8,6 +8,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
 	"github.com/studyrunner/studyrunner/internal/format"
 	"github.com/studyrunner/studyrunner/internal/format/source"
 )
@@ -42,7 +45,7 @@ func ReadFiles(ctx context.Context, files []File, o *Options) (*Observation, err
 	if err != nil {
 		return nil, err
 	}
-	scrapes := scrapeReader{tally: newTally(s), parsed: map[string]labels{}}
+	scrapes := scrapeReader{tally: newTally(s), parser: expfmt.NewTextParser(model.UTF8Validation), parsed: map[string]labels{}}
 	for _, file := range files {
 		err := scrapes.readFile(ctx, file)
 		if _, located := errors.AsType[*source.Error](err); err != nil && !located && ctx.Err() == nil {

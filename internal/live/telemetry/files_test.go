@@ -251,3 +251,44 @@ func TestScrapes(t *testing.T) {
 		})
 	}
 }
+
+// Whole numbers take a short cut that spaces and fractions do not.
+func TestLongRepliesReadAlikeHoweverTheyAreSpaced(t *testing.T) {
+	var samples, want []string
+	for i := range 20_000 {
+		samples, want = append(samples, fmt.Sprintf(`[%d,"%v"]`, epoch+60*i, float64(i*7)+float64(i%50/49)/2)), append(want, "7")
+		if i%50 == 49 {
+			want[i-1], want[i] = "7.5", "6.5"
+		}
+	}
+	for _, separator := range []string{",", ", "} {
+		text := reply(`{"metric":{"__name__":"` + success + `"},"values":[` + strings.Join(samples, separator) + `]}`)
+		o, err := read(t, "q.json", telemetry.Options{}, map[string]string{"q.json": text})
+		expect(t, o, err, "requests="+strings.Join(want[:len(want)-1], ","))
+	}
+}
+
+func TestTooManyModelsAreRefused(t *testing.T) {
+	var text strings.Builder
+	for i := range telemetry.MaxCounters + 1 {
+		fmt.Fprintf(&text, "%s{model_name=\"%d\"} 1\n", success, i)
+	}
+	o, err := read(t, "s", telemetry.Options{}, map[string]string{"s": text.String()})
+	expect(t, o, err, "error=choose fewer models")
+}
+
+func FuzzReadFiles(f *testing.F) {
+	bucket := func(edge string) string {
+		return series("vllm:request_prompt_tokens_bucket", podA+`,"le":"`+edge+`"`, 0, 0, 5, 9)
+	}
+	f.Add(reply(series(success, podA, 0, 0, 60, 120, -1, -1, 30, 90), series("vllm:prompt_tokens_total", podA, 1, 5, 500), bucket("10"), bucket("+Inf")))
+	f.Add(reply(`{"value":[1767225600,"1"],"metric":{"__name__":"sglang:num_requests_total"}}`))
+	f.Add(success + "{a=\"b\"} 5 1767225600000\n" + success + "{a=\"b\"} 9.0 1767225630000 # {id=\"1\"} 2\n")
+	f.Add("# TYPE sglang:num_requests_total counter\nsglang:num_requests_total 1e2\nsglang:prompt_tokens_total 7\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		o, err := read(t, "s", telemetry.Options{}, map[string]string{"s": text})
+		if err == nil && slices.ContainsFunc(o.Table.Column("requests").Floats, func(n float64) bool { return n < 0 || math.IsInf(n, 0) }) {
+			t.Errorf("the requests are %v", o.Table.Column("requests").Floats)
+		}
+	})
+}

@@ -37,12 +37,13 @@ const (
 
 // observation finishes the tally, and makes its rows.
 func (t *tally) observation() (*Observation, error) {
-	models := map[string]bool{}
+	models := map[string][]counterKey{}
 	for key := range t.counters {
-		if countsRequests(key.metric) {
-			models[key.model] = true
-		}
+		models[key.model] = append(models[key.model], key)
 	}
+	maps.DeleteFunc(models, func(_ string, keys []counterKey) bool {
+		return !slices.ContainsFunc(keys, func(key counterKey) bool { return countsRequests(key.metric) })
+	})
 	if len(models) == 0 {
 		return nil, errNoMetrics
 	}
@@ -65,8 +66,8 @@ func (t *tally) observation() (*Observation, error) {
 
 	r := rows{tally: t, whole: span{latest, earliest}}
 	for _, s := range t.ordered {
-		for _, known := range s.known {
-			if countsRequests(s.key.metric) {
+		if countsRequests(s.key.metric) {
+			for _, known := range s.known {
 				r.whole = r.whole.including(known)
 			}
 		}
@@ -78,7 +79,7 @@ func (t *tally) observation() (*Observation, error) {
 		return nil, fmt.Errorf("%d rows are over the limit of %d: raise step_s, or choose fewer models in selector", count, 2*MaxIntervals)
 	}
 	for _, model := range slices.Sorted(maps.Keys(models)) {
-		r.addModel(model)
+		r.addModel(model, models[model])
 	}
 	slices.SortStableFunc(r.intervals, func(a, b workload.Interval) int { return cmp.Compare(a.StartS, b.StartS) })
 	return r.describe(len(models), isTotal), nil
@@ -101,12 +102,12 @@ type view struct {
 	buckets [2][]*counter
 }
 
-func (r *rows) viewOf(model string, e engine) view {
+func (r *rows) viewOf(keys []counterKey, e engine) view {
 	v := view{engine: e, scalars: map[string]*counter{}}
-	keys := slices.SortedFunc(maps.Keys(r.counters), func(a, b counterKey) int { return cmp.Compare(a.edge, b.edge) })
+	slices.SortFunc(keys, func(a, b counterKey) int { return cmp.Compare(a.edge, b.edge) })
 	for _, key := range keys {
 		switch which := slices.Index(e.lengths[:], key.name); {
-		case key.model != model || key.engine != e.name:
+		case key.engine != e.name:
 		case which >= 0:
 			v.edges[which], v.buckets[which] = append(v.edges[which], key.edge), append(v.buckets[which], r.counters[key])
 		default:
@@ -124,10 +125,10 @@ func (c *counter) at(t millis) (increase, covered float64) {
 	return c.increases.at(t), c.covered.at(t)
 }
 
-func (r *rows) addModel(model string) {
+func (r *rows) addModel(model string, keys []counterKey) {
 	var views []view
 	for _, e := range engines() {
-		views = append(views, r.viewOf(model, e))
+		views = append(views, r.viewOf(keys, e))
 	}
 	bridged := newAmounts(r.grid)
 	for _, gap := range union(r.bridged[model]) {

@@ -8,6 +8,7 @@ package telemetry
 import (
 	"slices"
 	"strings"
+	"sync"
 )
 
 // ratio names two counters whose increases give a mean. An empty count stands for the requests.
@@ -45,7 +46,7 @@ const (
 	cachedTokens = "cached_tokens_total"
 )
 
-func engines() []engine {
+var engines = sync.OnceValue(func() []engine {
 	return []engine{{
 		name:     "vllm",
 		requests: []string{"request_prompt_tokens_count", "request_success_total", "request_generation_tokens_count", "e2e_request_latency_seconds_count"},
@@ -69,7 +70,7 @@ func engines() []engine {
 		},
 		lengths: [2]string{"prompt_tokens_histogram_bucket", "generation_tokens_histogram_bucket"},
 	}}
-}
+})
 
 // prefixes has both spellings, since some collectors replace the colon.
 func (e engine) prefixes() []string { return []string{e.name + ":", e.name + "_"} }

@@ -93,6 +93,7 @@ func (r *replyReader) closeObject(take func(labels, []sample) error) error {
 func (r *replyReader) readSamples() error {
 	r.samples, r.depth = r.samples[:0], len(r.opened)
 	for len(r.samples) < MaxSamples {
+		r.readWholeSamples()
 		text, err := r.untilBracket()
 		if err != nil {
 			return err
@@ -112,6 +113,25 @@ func (r *replyReader) readSamples() error {
 		}
 	}
 	return fmt.Errorf("a series is over the limit of %d samples", MaxSamples)
+}
+
+// readWholeSamples is a short cut for most samples: whole numbers, as Prometheus writes them after the first.
+// It stops at any other, and near the end of what is buffered.
+func (r *replyReader) readWholeSamples() {
+	const mostDigits, longest = 15, 64
+	buffered, _ := r.text.Peek(r.text.Buffered()) // that much is there
+	text := buffered
+	for len(text) >= longest && string(text[:2]) == ",[" {
+		seconds, timeDigits := cell.LeadingDigits(text[2 : 2+mostDigits])
+		rest := text[2+timeDigits:]
+		value, valueDigits := cell.LeadingDigits(rest[2 : 2+mostDigits])
+		if timeDigits == 0 || seconds >= lastSecond || string(rest[:2]) != `,"` || valueDigits == 0 || string(rest[2+valueDigits:][:2]) != `"]` {
+			break
+		}
+		r.samples = append(r.samples, sample{millis(seconds * 1000), float64(int64(value))})
+		text = rest[valueDigits+4:]
+	}
+	_, _ = r.text.Discard(len(buffered) - len(text)) // it is buffered
 }
 
 func (r *replyReader) readLoneSample() error {

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 
 	"github.com/studyrunner/studyrunner/internal/format/cell"
 	"github.com/studyrunner/studyrunner/internal/format/source"
@@ -28,6 +27,7 @@ const (
 // server, so its samples wait until the names of all the files have told.
 type scrapeReader struct {
 	*tally
+	parser expfmt.TextParser
 	parsed map[string]labels // by the text of a series
 	files  []*scrapeFile
 	held   int
@@ -59,6 +59,9 @@ func (r *scrapeReader) readScrapes(ctx context.Context, file File, text io.Reade
 		series, value, stamp := r.split(bytes.TrimSpace(lines.Bytes()))
 		if series == nil {
 			continue
+		}
+		if len(r.parsed) > MaxSeries {
+			return errTooManySeries
 		}
 		samples, err := r.samplesOf(f, series)
 		number, ok := parseNumber(value)
@@ -116,8 +119,7 @@ func (r *scrapeReader) samplesOf(f *scrapeFile, series []byte) (*[]sample, error
 	}
 	text := string(series)
 	if r.parsed[text] == nil {
-		parser := expfmt.NewTextParser(model.UTF8Validation)
-		families, err := parser.TextToMetricFamilies(strings.NewReader(text + " 0\n"))
+		families, err := r.parser.TextToMetricFamilies(strings.NewReader(text + " 0\n"))
 		if err != nil {
 			return nil, err
 		}

@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 	"strconv"
 )
 
 const (
 	// MaxSeries bounds the series that are read.
-	MaxSeries = 1_000_000
+	MaxSeries = 500_000
+	// MaxCounters bounds the metrics and buckets of all models. Each takes at least two pages of sums.
+	MaxCounters = 30_000
 	// MaxSums bounds the intervals of all models and metrics.
 	MaxSums = 60_000_000
 	// gapSpacings is how many of a series' usual spacings make a gap.
@@ -19,6 +22,8 @@ const (
 	// rate could have added, and the slack. It is then a sum over replicas, or scrapes of several in turn.
 	plausibleSurge, plausibleSlack = 20, 1000
 )
+
+var errTooManySeries = fmt.Errorf("there are over %d series, which is the limit: read fewer servers, or a shorter range", MaxSeries)
 
 type sample struct {
 	at    millis
@@ -114,12 +119,19 @@ func (t *tally) add(l labels, samples []sample) error {
 	if err := t.extend(whole, s.spacing); err != nil {
 		return err
 	}
-	for _, counted := range slices.Clone(s.pieces) {
+	for _, counted := range s.piecesWithin(whole) {
 		t.addPiece(s, samples[:countBefore(samples, counted.first.at+1)])
 		samples = samples[countBefore(samples, max(counted.last.at, counted.first.at+1)):]
 	}
 	t.addPiece(s, samples)
 	return nil
+}
+
+// piecesWithin returns a copy of those that overlap or touch a span.
+func (s *series) piecesWithin(over span) []piece {
+	first := sort.Search(len(s.pieces), func(i int) bool { return s.pieces[i].last.at >= over.from })
+	end := sort.Search(len(s.pieces), func(i int) bool { return s.pieces[i].first.at > over.to })
+	return slices.Clone(s.pieces[first:end])
 }
 
 func countBefore(samples []sample, at millis) int {
@@ -161,7 +173,7 @@ func (t *tally) find(m metric, l labels) (*series, error) {
 		return s, nil
 	}
 	if len(t.series) == MaxSeries {
-		return nil, fmt.Errorf("there are over %d series, which is the limit: narrow selector", MaxSeries)
+		return nil, errTooManySeries
 	}
 	key := counterKey{model: l["model_name"], metric: m}
 	if m.isBucket {
@@ -173,6 +185,9 @@ func (t *tally) find(m metric, l labels) (*series, error) {
 	}
 	if t.counters[key] == nil {
 		t.counters[key] = &counter{}
+	}
+	if len(t.counters) > MaxCounters {
+		return nil, fmt.Errorf("the models have over %d metrics and buckets together, which is the limit: choose fewer models in selector", MaxCounters)
 	}
 	s := &series{counter: t.counters[key], key: key, replica: l.replica(), scraper: l.text(l.isOfScraper)}
 	s.counter.series = append(s.counter.series, s)
@@ -210,10 +225,13 @@ func (t *tally) addPiece(s *series, samples []sample) {
 	for i := 1; i < len(samples); i++ {
 		t.addIncrease(s, samples[i-1], samples[i])
 	}
-	s.pieces = append(s.pieces, piece{samples[0], samples[len(samples)-1]})
-	slices.SortFunc(s.pieces, func(a, b piece) int {
+	added := piece{samples[0], samples[len(samples)-1]}
+	place, isRepeat := slices.BinarySearchFunc(s.pieces, added, func(a, b piece) int {
 		return cmp.Or(cmp.Compare(a.first.at, b.first.at), cmp.Compare(a.last.at, b.last.at))
 	})
+	if !isRepeat {
+		s.pieces = slices.Insert(s.pieces, place, added)
+	}
 }
 
 // addIncrease counts what happened between two successive samples.

@@ -22,6 +22,7 @@ const (
 	gpt2Pattern   = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`
 	llama3Pattern = contractionPattern + `|` + leadPattern + `\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*` + spacesPattern
 	qwenPattern   = contractionPattern + `|` + leadPattern + `\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*` + spacesPattern
+	qwen35Pattern = contractionPattern + `|` + leadPattern + `[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*` + spacesPattern
 	o200kPattern  = leadPattern + upperPattern + `*` + lowerPattern + `+` + contractionPattern + `?|` +
 		leadPattern + upperPattern + `+` + lowerPattern + `*` + contractionPattern + `?|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*` + spacesPattern
 	tekkenPattern = leadPattern + upperPattern + `*` + lowerPattern + `+|` +
@@ -38,9 +39,11 @@ func matcherFor(pattern string) matcher {
 	case gpt2Pattern:
 		return matchGPT2
 	case llama3Pattern:
-		return func(text []byte) int { return matchLlama3(text, 3) }
+		return func(text []byte) int { return matchLlama3(text, 3, letter) }
 	case qwenPattern:
-		return func(text []byte) int { return matchLlama3(text, 1) }
+		return func(text []byte) int { return matchLlama3(text, 1, letter) }
+	case qwen35Pattern:
+		return func(text []byte) int { return matchLlama3(text, 1, letter|mark) }
 	case o200kPattern:
 		return func(text []byte) int { return matchByCase(text, 3, true) }
 	case tekkenPattern:
@@ -69,14 +72,15 @@ func matchGPT2(text []byte) int {
 	return spacesBeforeWord(text, skip(text, 0, space))
 }
 
-func matchLlama3(text []byte, digits int) int {
+func matchLlama3(text []byte, digits int, inWords class) int {
 	if n := contraction(text, true); n > 0 {
 		return n
 	}
-	if n := word(text, blank|nonWord, letter); n > 0 {
+	symbols := nonWord &^ inWords
+	if n := word(text, blank|symbols, inWords); n > 0 {
 		return n
 	}
-	return matchNonLetters(text, digits, "\r\n")
+	return matchNonLetters(text, digits, symbols, "\r\n")
 }
 
 // matchByCase matches the patterns that end a word where lower case turns to upper.
@@ -104,7 +108,7 @@ func matchByCase(text []byte, digits int, contractions bool) int {
 		end = cmp.Or(endingLower(0), word(text, blank|nonWord, upper))
 	}
 	if end == 0 {
-		return matchNonLetters(text, digits, "\r\n/")
+		return matchNonLetters(text, digits, nonWord, "\r\n/")
 	}
 	if contractions {
 		end += contraction(text[end:], true)
@@ -138,11 +142,11 @@ func matchCJK(text []byte) int {
 }
 
 // matchNonLetters matches the alternatives that follow words in Llama-3's pattern and its kin.
-func matchNonLetters(text []byte, digits int, trailing string) int {
+func matchNonLetters(text []byte, digits int, symbols class, trailing string) int {
 	if n := skipUpTo(text, number, digits); n > 0 {
 		return n
 	}
-	if n := punctuation(text, nonWord, trailing); n > 0 {
+	if n := punctuation(text, symbols, trailing); n > 0 {
 		return n
 	}
 	return spaces(text)

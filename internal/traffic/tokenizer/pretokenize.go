@@ -99,6 +99,10 @@ func metaspaceSplitter(s *step) (splitter, error) {
 }
 
 func patternSplitter(s *step) (splitter, error) {
+	// Files made from tiktoken's keep the matches and remove the rest, of which these patterns leave none.
+	if s.Invert && s.Behavior == "Removed" && (s.Pattern.Regex == llama3Pattern || s.Pattern.Regex == o200kPattern) {
+		return splitter{next: matcherFor(s.Pattern.Regex)}, nil
+	}
 	if s.Invert {
 		return splitter{}, unsupported("pre-tokenizer Split with invert")
 	}

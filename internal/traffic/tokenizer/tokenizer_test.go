@@ -181,15 +181,39 @@ func TestPatterns(t *testing.T) {
 		tekkenPattern:   "I|'LL| pay| | $|1|2|3|4|5|,\r\n\n| for|HTTPServer|'s| a|/b|:/\n",
 		deepSeekPattern: "I|'LL| pay| | $|12345|,\r\n\n| forHTTPServer|'s| a|/b|:/\n",
 	} {
-		var pieces []string
-		for rest, next := text, isolate(matcherFor(pattern)); rest != ""; {
-			n := next([]byte(rest))
-			pieces, rest = append(pieces, rest[:n]), rest[n:]
-		}
-		if got := strings.Join(pieces, "|"); got != want {
+		if got := pieces(text, isolate(matcherFor(pattern))); got != want {
 			t.Errorf("%s:\n got %q\nwant %q", pattern, got, want)
 		}
 	}
+}
+
+func TestSplitsOfNewerFiles(t *testing.T) {
+	for want, s := range map[string]step{
+		"नमस्ते| a\u0301|!!|\u0301|1|2": {Behavior: "Isolated"},
+		"नमस|्त|े| a|\u0301!!\u0301|12": {Behavior: "Removed", Invert: true},
+	} {
+		s.Pattern.Regex = qwen35Pattern
+		if s.Invert {
+			s.Pattern.Regex = llama3Pattern
+		}
+		split, err := patternSplitter(&s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := pieces(strings.ReplaceAll(want, "|", ""), split.next); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+// pieces puts a bar wherever next cuts the text.
+func pieces(text string, next func([]byte) int) string {
+	var all []string
+	for text != "" {
+		n := next([]byte(text))
+		all, text = append(all, text[:n]), text[n:]
+	}
+	return strings.Join(all, "|")
 }
 
 func TestRefusalsNameTheFeature(t *testing.T) {
@@ -232,7 +256,7 @@ func FuzzParse(f *testing.F) {
 func FuzzPatterns(f *testing.F) {
 	f.Add("It's 1234 \u0301A\u00a0\r\n中文!")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, pattern := range []string{gpt2Pattern, llama3Pattern, qwenPattern, o200kPattern, tekkenPattern} {
+		for _, pattern := range []string{gpt2Pattern, llama3Pattern, qwenPattern, qwen35Pattern, o200kPattern, tekkenPattern} {
 			for rest := []byte(strings.ToValidUTF8(text, "?")); len(rest) > 0; {
 				n := matcherFor(pattern)(rest)
 				if n < 1 || len(bytes.ToValidUTF8(rest[:n], nil)) != n {
