@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -167,6 +168,10 @@ func (s *configsStage) pricedGPUs(ctx context.Context, env *pipeline.Env) ([]cat
 	gpus := slices.Clone(s.gpus)
 	if s.pricesPath == "" {
 		return gpus, nil
+	}
+	const maxListBytes = 64 << 20
+	if info, err := os.Stat(s.pricesPath); err == nil && info.Size() > maxListBytes {
+		return nil, env.Errorf("prices", "%s is over the limit of %d MiB for a price list", s.Prices, maxListBytes>>20)
 	}
 	list, err := format.Load(ctx, []format.Match{{Path: s.pricesPath}}, format.Options{})
 	if err != nil {

@@ -215,8 +215,9 @@ func detect(f *tabular.File, options Options) string {
 		return format
 	}
 	format, isTrace := trace.Detect(f, options.Columns)
-	// The outcomes of several configs are no single trace.
-	if isTrace && (format != trace.Own || options.Columns != nil || !f.Has("config", "status")) {
+	// The outcomes of several configs are no single trace, and the lengths beside mean latencies are means too.
+	isMeasured := f.Has("config", "status") || f.Has("ttft_ms_mean") || f.Has("tpot_ms_mean") || f.Has("e2e_ms_mean")
+	if isTrace && (format != trace.Own || options.Columns != nil || !isMeasured) {
 		return format
 	}
 	if format, ok := chat.Detect(f); ok {

@@ -70,6 +70,7 @@ var misreads = []struct {
 	{"milliseconds under Vidur's", "arrived_at,num_prefill_tokens,num_decode_tokens\n0,1,1\n1500,1,1\n", Options{}, "error: set time_unit to s or ms"},
 	{"whole milliseconds at 500 requests/s", vidur(100, 2), Options{}, "error: set time_unit to s or ms"},
 	{"fractional milliseconds at 400 requests/s", vidur(1000, 2.5), Options{}, "error: set time_unit to s or ms"},
+	{"benchmark results", "input_tokens,output_tokens,tpot_ms_mean\n997.2,1000,8\n", Options{}, "input_tokens 997.2"},
 	{"a few whole seconds", vidur(3, 5), Options{}, "arrival_s 0 5 10"},
 	{"failed requests", burstGPT, Options{}, "id,arrival_s,output_tokens 0,0,3 2,4,4"},
 	{"failed requests that are kept", burstGPT, Options{KeepFailed: true}, "id,arrival_s,output_tokens 0,0,3 1,1,0 2,4,4"},

@@ -10,13 +10,14 @@ import (
 
 	"github.com/goccy/go-json"
 
+	"github.com/studyrunner/studyrunner/internal/format/jsonscan"
 	"github.com/studyrunner/studyrunner/internal/format/tabular"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 type workloadRequest struct {
-	Model string `json:"model_name"`
-	Index scalar `json:"idx"`
+	Model string          `json:"model_name"`
+	Index jsonscan.Scalar `json:"idx"`
 	// Data is the prompt's token ids, its length and the output's length.
 	Data []json.RawMessage `json:"data"`
 }
@@ -30,7 +31,7 @@ func readWorkload(ctx context.Context, f *tabular.File, options Options) (*table
 			return nil, nil, err
 		}
 		var file struct {
-			Arrivals []scalar          `json:"arrivals"`
+			Arrivals []jsonscan.Scalar `json:"arrivals"`
 			Requests []workloadRequest `json:"requests"`
 		}
 		if err := record.DecodeBounded(&file); err != nil {
@@ -54,7 +55,7 @@ func readWorkload(ctx context.Context, f *tabular.File, options Options) (*table
 }
 
 func (r *workloadRequest) readData(q *request, withIDs bool) (err error) {
-	var input, output scalar
+	var input, output jsonscan.Scalar
 	if len(r.Data) != 3 || json.Unmarshal(r.Data[1], &input) != nil || json.Unmarshal(r.Data[2], &output) != nil || input == "" || output == "" {
 		return errors.New("data is not [token ids, prompt length, output length]")
 	}
@@ -63,10 +64,10 @@ func (r *workloadRequest) readData(q *request, withIDs bool) (err error) {
 			return fmt.Errorf("data has no list of token ids: %w", err)
 		}
 	}
-	q.input, err = input.count("the prompt length")
+	q.input, err = countOf("the prompt length", input)
 	if err != nil {
 		return err
 	}
-	q.output, err = output.count("the output length")
+	q.output, err = countOf("the output length", output)
 	return err
 }

@@ -16,12 +16,12 @@ import (
 
 // conversationRecord is a record of LMSYS-Chat-1M, Chatbot Arena or ShareGPT.
 type conversationRecord struct {
-	ID             scalar `json:"id"`
-	ConversationID scalar `json:"conversation_id"`
-	QuestionID     scalar `json:"question_id"`
-	Time           scalar `json:"tstamp"`
-	Timestamp      scalar `json:"timestamp"`
-	Language       string `json:"language"`
+	ID             jsonscan.Scalar `json:"id"`
+	ConversationID jsonscan.Scalar `json:"conversation_id"`
+	QuestionID     jsonscan.Scalar `json:"question_id"`
+	Time           jsonscan.Scalar `json:"tstamp"`
+	Timestamp      jsonscan.Scalar `json:"timestamp"`
+	Language       string          `json:"language"`
 
 	Model         string    `json:"model"`
 	Conversation  []message `json:"conversation"`
@@ -48,24 +48,8 @@ func (r *conversationRecord) dialogues(format string) []dialogue {
 	return []dialogue{{"", r.Model, r.Conversation}}
 }
 
-// A scalar is the text of a JSON string or number; null is empty.
-type scalar string
-
-func (s *scalar) UnmarshalJSON(data []byte) (err error) {
-	switch {
-	case string(data) == "null" || len(data) == 0:
-		data = nil
-	case data[0] == '"' && len(data) > 1:
-		data, err = jsonscan.Unquote(data)
-	case data[0] == '[' || data[0] == '{':
-		return fmt.Errorf("%.40s is neither a text nor a number", data)
-	}
-	*s = scalar(data)
-	return err
-}
-
-// count reads a number of tokens; an empty scalar gives unknown.
-func (s scalar) count(name string) (int64, error) {
+// countOf reads a number of tokens; an empty one is unknown.
+func countOf(name string, s jsonscan.Scalar) (int64, error) {
 	if s == "" {
 		return unknown, nil
 	}
@@ -131,25 +115,25 @@ func (m *message) text(seen *remarks) (text string, err error) {
 
 // batchRecord is a line of an OpenAI batch's input, with a body, or of its output, with a response.
 type batchRecord struct {
-	ID   scalar `json:"custom_id"`
+	ID   jsonscan.Scalar `json:"custom_id"`
 	Body *struct {
 		Model               string          `json:"model"`
 		Messages            []message       `json:"messages"`
 		Prompt              json.RawMessage `json:"prompt"`
 		Instructions        json.RawMessage `json:"instructions"`
 		Input               json.RawMessage `json:"input"`
-		MaxTokens           scalar          `json:"max_tokens"`
-		MaxCompletionTokens scalar          `json:"max_completion_tokens"`
-		MaxOutputTokens     scalar          `json:"max_output_tokens"`
+		MaxTokens           jsonscan.Scalar `json:"max_tokens"`
+		MaxCompletionTokens jsonscan.Scalar `json:"max_completion_tokens"`
+		MaxOutputTokens     jsonscan.Scalar `json:"max_output_tokens"`
 	} `json:"body"`
 	Response struct {
 		Body struct {
 			Model string `json:"model"`
 			Usage *struct {
-				Prompt     scalar `json:"prompt_tokens"`
-				Completion scalar `json:"completion_tokens"`
-				Input      scalar `json:"input_tokens"`
-				Output     scalar `json:"output_tokens"`
+				Prompt     jsonscan.Scalar `json:"prompt_tokens"`
+				Completion jsonscan.Scalar `json:"completion_tokens"`
+				Input      jsonscan.Scalar `json:"input_tokens"`
+				Output     jsonscan.Scalar `json:"output_tokens"`
 			} `json:"usage"`
 		} `json:"body"`
 	} `json:"response"`

@@ -86,7 +86,7 @@ func (c *counter) requests(record jsonscan.Record, format string, number int64, 
 }
 
 func (c *counter) conversationRequests(r *conversationRecord, format string, base request, seen *remarks) (requests []request, err error) {
-	id := string(cmp.Or(r.ConversationID, r.QuestionID, r.ID, scalar(base.id)))
+	id := string(cmp.Or(r.ConversationID, r.QuestionID, r.ID, jsonscan.Scalar(base.id)))
 	base.language = r.Language
 	if text := cmp.Or(r.Time, r.Timestamp); text != "" {
 		base.arrival, err = c.parseTime(text)
@@ -109,7 +109,7 @@ func (c *counter) conversationRequests(r *conversationRecord, format string, bas
 	return requests, nil
 }
 
-func (c *counter) parseTime(text scalar) (int64, error) {
+func (c *counter) parseTime(text jsonscan.Scalar) (int64, error) {
 	c.clock.Unit = c.options.TimeUnit
 	t, err := c.clock.Parse([]byte(text))
 	if errors.Is(err, cell.ErrAmbiguousUnit) {
@@ -198,11 +198,11 @@ func (c *counter) batchRequest(r *batchRecord, q *request, seen *remarks) (err e
 		if reply.Usage == nil { // a failure, which traces record as no tokens
 			return nil
 		}
-		q.input, err = cmp.Or(reply.Usage.Prompt, reply.Usage.Input, "0").count("usage")
+		q.input, err = countOf("usage", cmp.Or(reply.Usage.Prompt, reply.Usage.Input, "0"))
 		if err != nil {
 			return err
 		}
-		q.output, err = cmp.Or(reply.Usage.Completion, reply.Usage.Output, "0").count("usage")
+		q.output, err = countOf("usage", cmp.Or(reply.Usage.Completion, reply.Usage.Output, "0"))
 		return err
 	}
 
@@ -217,7 +217,7 @@ func (c *counter) batchRequest(r *batchRecord, q *request, seen *remarks) (err e
 			return err
 		}
 	}
-	q.output, err = cmp.Or(r.Body.MaxCompletionTokens, r.Body.MaxOutputTokens, r.Body.MaxTokens).count("max_tokens")
+	q.output, err = countOf("max_tokens", cmp.Or(r.Body.MaxCompletionTokens, r.Body.MaxOutputTokens, r.Body.MaxTokens))
 	if err != nil {
 		return err
 	}

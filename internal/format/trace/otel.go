@@ -51,36 +51,22 @@ func (b *spanBatch) appendSpans(spans []*span) []*span {
 }
 
 type span struct {
-	TraceID    string `json:"traceId"`
-	ID         string `json:"spanId"`
-	ParentID   string `json:"parentSpanId"`
-	Start      scalar `json:"startTimeUnixNano"`
-	End        scalar `json:"endTimeUnixNano"`
+	TraceID    string          `json:"traceId"`
+	ID         string          `json:"spanId"`
+	ParentID   string          `json:"parentSpanId"`
+	Start      jsonscan.Scalar `json:"startTimeUnixNano"`
+	End        jsonscan.Scalar `json:"endTimeUnixNano"`
 	Attributes []struct {
 		Key   string `json:"key"`
 		Value struct {
-			Text   scalar `json:"stringValue"`
-			Int    scalar `json:"intValue"`
-			Double scalar `json:"doubleValue"`
+			Text   jsonscan.Scalar `json:"stringValue"`
+			Int    jsonscan.Scalar `json:"intValue"`
+			Double jsonscan.Scalar `json:"doubleValue"`
 		} `json:"value"`
 	} `json:"attributes"`
 	Status struct {
-		Code scalar `json:"code"`
+		Code jsonscan.Scalar `json:"code"`
 	} `json:"status"`
-}
-
-// scalar is the text of a JSON string or number: the encoding allows either for an integer.
-type scalar string
-
-func (s *scalar) UnmarshalJSON(text []byte) (err error) {
-	text = bytes.TrimSpace(text)
-	if len(text) > 1 && text[0] == '"' {
-		text, err = jsonscan.Unquote(text)
-	} else if string(text) == "null" {
-		text = nil
-	}
-	*s = scalar(text)
-	return err
 }
 
 // attribute returns the value of the first of the keys that the span has.

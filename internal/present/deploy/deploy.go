@@ -60,11 +60,19 @@ type File struct {
 	Needs, Gaps []string
 }
 
-// Files gives a row of a configs or results table in every format, with the default options.
+// maxHostServers bounds a shell script and a Compose file, which spell out each server.
+const maxHostServers = 10_000
+
+var errTooManyServers = fmt.Errorf("the fleet has over %d servers, which is the limit for shell and compose; use the format kubernetes", maxHostServers)
+
+// Files gives a row of a configs or results table in every format that can hold it, with the default options.
 // The error says, in words for the user, why no file can start it.
 func Files(row table.Record) (files []File, err error) {
 	for _, format := range Formats() {
 		file, err := Write(row, format, Options{})
+		if errors.Is(err, errTooManyServers) {
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -80,9 +88,12 @@ func Write(row table.Record, format Format, options Options) (File, error) {
 		return File{}, err
 	}
 	var text string
-	if format == Kubernetes {
+	switch {
+	case format == Kubernetes:
 		text, err = render(format, p.onKubernetes())
-	} else {
+	case p.servers() > maxHostServers:
+		return File{}, errTooManyServers
+	default:
 		text, err = render(format, p.onHosts())
 	}
 	return File{Name: format.FileName(), Text: text, Needs: p.Needs, Gaps: p.Gaps}, err
@@ -202,6 +213,14 @@ func (p *plan) addPool(size fleet.Pool, arguments fleet.Arguments) error {
 	}
 	p.pools = append(p.pools, added)
 	return nil
+}
+
+// servers counts the engines' processes.
+func (p *plan) servers() (count int) {
+	for _, pool := range p.pools {
+		count += pool.Replicas * pool.Nodes
+	}
+	return count
 }
 
 // hostGPUs counts those under one operating system. A rack that is one NVLink domain has trays of four.

@@ -146,6 +146,16 @@ func TestWhatNoFileCanStartIsRefused(t *testing.T) {
 	}
 }
 
+func TestOnlyKubernetesTakesAHugeFleet(t *testing.T) {
+	row := config(t, `"replicas": 10001`)
+	if _, err := deploy.Write(row, deploy.Compose, deploy.Options{}); err == nil || !strings.Contains(err.Error(), "over 10000 servers") {
+		t.Error(err)
+	}
+	if files, err := deploy.Files(row); err != nil || len(files) != 1 {
+		t.Errorf("got %d files, %v", len(files), err)
+	}
+}
+
 func TestFilesHaveTheirUsualNames(t *testing.T) {
 	files, err := deploy.Files(config(t, split))
 	check(t, err)

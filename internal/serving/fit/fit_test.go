@@ -327,6 +327,7 @@ func TestRefusesBadMeasurements(t *testing.T) {
 		{input: with(good, cells("e2e_ms", "slow")), want: "e2e_ms"},
 		{input: with(good, cells("max_model_len", 100)), want: "max_model_len of 100"},
 		{input: with(good, cells("model", "llama-3.1-405b")), want: "the weights do not fit"},
+		{input: with(good, cells("fit_weight", "#DIV/0!")), want: "fit_weight must be a number, but row 1 has"},
 		{input: with(good, cells("concurrency", -1)), want: "concurrency must be"},
 		{reader: configs("a", "b"), input: with(good, cells("config", "c")), want: "no row of configs"},
 		{reader: configs("a"), input: must(table.Concat(with(good, cells("config", "a")), with(good, cells("config", "b")))), want: "no row of configs"},

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/relational"
@@ -101,7 +102,7 @@ func (rd *Reader) Read(ctx context.Context, input string, t *table.Table) error 
 	if err != nil {
 		return err
 	}
-	if err := rd.count(t.Len()); err != nil {
+	if err := cmp.Or(rd.count(t.Len()), checkNumbers(t, f.perRow)); err != nil {
 		return err
 	}
 	rowSplits, err := rd.splitRows(ctx, t, f.perRow)
@@ -139,6 +140,23 @@ func (rd *Reader) Read(ctx context.Context, input string, t *table.Table) error 
 			r.observations = nil
 		}
 		rd.Runs = append(rd.Runs, r)
+	}
+	return nil
+}
+
+// checkNumbers names the cell that has made text of a column of numbers, whose other cells would then count as missing.
+func checkNumbers(t *table.Table, describesWorkloads bool) error {
+	names := append(measureNames(), weightColumn)
+	if describesWorkloads {
+		names = append(names, "rate", "speedup", "threshold", "concurrency", "requests", "duration_s", "failed", "completed", "failure_rate",
+			"input_tokens", "output_tokens", "input_tokens_mean", "output_tokens_mean", "prompts", "system_prompts", "system_prompt_tokens")
+	}
+	for _, c := range t.Only(names...).Columns() {
+		for row := 0; c.Type == table.String && row < c.Len(); row++ {
+			if _, err := strconv.ParseFloat(c.Str(row), 64); err != nil && !c.IsNull(row) {
+				return fmt.Errorf("%s must be a number, but row %d has %s", c.Name, row+1, c.Value(row).Brief())
+			}
+		}
 	}
 	return nil
 }
