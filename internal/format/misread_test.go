@@ -20,11 +20,11 @@ func spaced(n int, step float64) (text string) {
 
 // vidur returns n requests under Vidur's names, step apart.
 func vidur(n int, step float64) string {
-	text := "arrived_at,num_prefill_tokens,num_decode_tokens\n"
+	text := []byte("arrived_at,num_prefill_tokens,num_decode_tokens\n")
 	for i := range n {
-		text += fmt.Sprintf("%v,8,1\n", float64(i)*step)
+		text = fmt.Appendf(text, "%v,8,1\n", float64(i)*step)
 	}
-	return text
+	return string(text)
 }
 
 const burstGPT = "Timestamp,Model,Request tokens,Response tokens\n5,m,10,3\n6,m,0,0\n9,m,20,4\n"
