@@ -87,6 +87,20 @@ func (s *Sweep) searchPolicy(ctx context.Context, config int) (found, probes []f
 	return found, probes, nil
 }
 
+// repeatsFixedFleet reports whether the search for another policy has already reported this fleet.
+func (s *Sweep) repeatsFixedFleet(f finding) bool {
+	if f.rescaled == nil || f.rescaled.Autoscales() {
+		return false
+	}
+	cells := func(r reported) string {
+		config, _ := r.rescaled.Rescaled(s.configs.table.Record(r.config)) // add reports an error
+		return searchKey(config)
+	}
+	return slices.ContainsFunc(s.reported, func(earlier reported) bool {
+		return earlier.rescaled != nil && earlier.rescaled.ID() == f.rescaled.ID() && cells(earlier) == cells(f.reported)
+	})
+}
+
 // busiestDay returns the trace itself unless it has several days and many requests.
 func (t *Trace) busiestDay() (*Trace, error) {
 	if t.Len() <= mostUnrehearsed || t.span().Seconds() < 2*workload.DayS {

@@ -207,6 +207,9 @@ func (s *Sweep) Collect(ctx context.Context, unit int, result []byte) (err error
 		}
 	}
 	for _, f := range found {
+		if s.repeatsFixedFleet(f) {
+			continue
+		}
 		if f.row.Reason == "" && s.options.Search != ByRate && f.rescaled == nil && s.configs.atTop(f.config) {
 			f.row.Doubt(results.Caveatf(results.TopOfRange, "it is at the top of its replica range, so widen the range to see what lies beyond"))
 		}
