@@ -84,6 +84,10 @@ func (o *Outcomes) Reset(n int) {
 	o.Status, o.OutputTokens = resized(o.Status, n), resized(o.OutputTokens, n)
 	clear(o.Status)
 	clear(o.OutputTokens)
+	if cap(o.DueS) < n { // One allocation is more often large enough for huge pages.
+		all := table.Slots[float64](4 * n)
+		o.DueS, o.TTFT, o.TPOT, o.E2E = all[:n:n], all[n:2*n:2*n], all[2*n:3*n:3*n], all[3*n:]
+	}
 	for _, column := range []*[]float64{&o.DueS, &o.TTFT, &o.TPOT, &o.E2E} {
 		values := resized(*column, n)
 		for i := range values {
@@ -93,7 +97,13 @@ func (o *Outcomes) Reset(n int) {
 	}
 }
 
-func resized[T any](values []T, n int) []T { return slices.Grow(values[:0], n)[:n] }
+// resized keeps no value.
+func resized[T any](values []T, n int) []T {
+	if cap(values) < n {
+		return table.Slots[T](n)
+	}
+	return values[:n]
+}
 
 // Len returns the number of offered requests.
 func (o *Outcomes) Len() int { return len(o.Status) }

@@ -56,6 +56,9 @@ func (s *Simulation) accept(id int, from Header, blocks intlist.List) Ticket {
 
 func (s *Simulation) dispatch(r *request) {
 	source, target := s.router.route(r)
+	if s.apart {
+		source.catchUp()
+	}
 	if r.output == 1 && !s.config.pulls() {
 		target = source
 	}
@@ -137,7 +140,7 @@ func (s *Simulation) end(r *request, status Status, at time.Duration) {
 
 func (s *Simulation) report(id int, o Outcome) {
 	s.ended++
-	s.totals.Span = s.now
+	s.totals.Span = max(s.totals.Span, s.now)
 	if s.observer.Ended != nil {
 		s.observer.Ended(id, o)
 	}

@@ -57,6 +57,8 @@ type replica struct {
 
 	busy bool
 	run  run
+	// wakes is when the run ends, or Never.
+	wakes time.Duration
 	// cancelled requests leave when the current step ends.
 	cancelled []*request
 	// inbound requests wait for room here; stalled counts those that wait to leave here.
@@ -72,7 +74,7 @@ type replica struct {
 func (s *Simulation) addPool(p Pool, replicas int, decodes bool) {
 	shared := &pool{Pool: p, decodes: decodes, footprint: s.config.footprint(&p)}
 	for range replicas {
-		r := &replica{sim: s, index: int32(len(s.replicas)), capacity: p.KVTokens * int64(p.ranks()), pool: shared}
+		r := &replica{sim: s, index: int32(len(s.replicas)), capacity: p.KVTokens * int64(p.ranks()), pool: shared, wakes: Never}
 		r.policy = r.newPolicy()
 		s.replicas = append(s.replicas, r)
 	}
@@ -147,7 +149,7 @@ func (p *replica) resume() {
 	}
 	if !p.busy {
 		p.run = run{}
-		p.sim.stepEnds.set(p.index, Never)
+		p.wakeAt(Never)
 	}
 	if p.inbound.len() > 0 {
 		p.sim.admitInbound(p)
@@ -206,7 +208,14 @@ func (p *replica) begin(first timing.Picos) *run {
 
 func (p *replica) endAfter(steps int64, length timing.Picos) {
 	p.run.steps, p.run.length = steps, length
-	p.sim.stepEnds.set(p.index, p.run.start+length.Duration())
+	p.wakeAt(p.run.start + length.Duration())
+}
+
+func (p *replica) wakeAt(at time.Duration) {
+	p.wakes = at
+	if !p.sim.apart {
+		p.sim.stepEnds.set(p.index, at)
+	}
 }
 
 // stepsBegun counts the steps of the current run up to and including the one in progress.

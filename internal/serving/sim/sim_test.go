@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -251,6 +252,28 @@ func TestJumpingEqualsSingleStepping(t *testing.T) {
 			if leaked != 0 {
 				t.Fatalf("replica %d still counts %d after the last request", p.index, leaked)
 			}
+		}
+	})
+}
+
+func TestReplicasApartEqualReplicasInOrder(t *testing.T) {
+	sharedtest.Check(t, func(t *rapid.T) {
+		config, workload := scenario(t)
+		config.Router, config.Decode.Replicas, config.Autoscale = RoundRobin, 0, nil
+		workload.Concurrency, workload.Timeout, workload.ChainTurns = 0, 0, false
+		run := func(watch func(Steps)) (halfway map[int]Outcome, end Result) {
+			end.Outcomes = make([]Outcome, workload.Requests.Len())
+			s, _ := New(config, workload, Observer{Steps: watch, Ended: func(id int, o Outcome) { end.Outcomes[id] = o }})
+			_ = s.Advance(context.Background(), workload.Requests.At(workload.Requests.Len()/2).Arrival)
+			halfway = maps.Collect(s.Unfinished)
+			_ = s.Advance(context.Background(), Never)
+			end.Totals = s.Totals()
+			return halfway, end
+		}
+		apartHalfway, apart := run(nil)
+		halfway, inOrder := run(func(Steps) {})
+		if !maps.Equal(apartHalfway, halfway) || apart.Totals != inOrder.Totals || !slices.Equal(apart.Outcomes, inOrder.Outcomes) {
+			t.Fatalf("apart %+v and %+v, in order %+v and %+v", apartHalfway, apart, halfway, inOrder)
 		}
 	})
 }

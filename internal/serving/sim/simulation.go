@@ -58,6 +58,8 @@ type Simulation struct {
 	scaler *scaler
 	// stepEnds holds the time at which each replica next needs attention.
 	stepEnds tournament
+	// apart is set during sendApart, which does without stepEnds.
+	apart bool
 	// offers holds the prefills that have ended at this instant, for another replica to decode.
 	offers queue[*request]
 	timers timers
@@ -146,6 +148,9 @@ func (s *Simulation) Next() time.Duration {
 // Advance handles every event up to and including the given time. Advance(ctx, Never) runs to the end.
 func (s *Simulation) Advance(ctx context.Context, until time.Duration) error {
 	until = min(until, Never-1)
+	if s.clients.next.Arrival <= until && s.independent() {
+		s.sendApart(ctx, until)
+	}
 	for events := 1; ; events++ {
 		if events%64 == 0 && ctx.Err() != nil {
 			return ctx.Err()
@@ -172,8 +177,7 @@ func (s *Simulation) Advance(ctx context.Context, until time.Duration) error {
 		case deadline:
 			s.Cancel(s.deadlines.pop())
 		default:
-			s.send(s.clients.cursor, s.clients.next)
-			s.clients.take()
+			s.sendNext()
 		}
 	}
 }
@@ -200,6 +204,11 @@ func (s *Simulation) fire(t timer) {
 	}
 }
 
+func (s *Simulation) sendNext() {
+	s.send(s.clients.cursor, s.clients.next)
+	s.clients.take()
+}
+
 // send submits one of the workload's requests, and watches whether the queue grows towards the end.
 func (s *Simulation) send(id int, r Header) {
 	s.sent++
@@ -221,6 +230,9 @@ func (s *Simulation) send(id int, r Header) {
 
 func (s *Simulation) waiting() (requests int) {
 	for _, r := range s.replicas {
+		if s.apart {
+			r.catchUp()
+		}
 		requests += r.policy.backlog() + r.inbound.len()
 	}
 	if s.scaler != nil {
