@@ -119,6 +119,8 @@ func (e Evaluator) Run(ctx context.Context, c *fleet.Candidate, trace *Trace, b 
 	}
 	if errors.Is(err, sim.ErrSwamped) {
 		v.Unfit, v.swamped, err = err.Error(), true, nil
+	} else if errors.Is(err, sim.ErrRestless) {
+		v.Unfit, v.scales, err = err.Error(), nil, nil
 	}
 	v.Totals = simulation.Totals()
 	if v.rejected {

@@ -2,8 +2,11 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -149,6 +152,21 @@ func TestAutoscalers(t *testing.T) {
 				t.Errorf("it paid for %g replica-seconds, want %g", paid, tc.replicaSeconds)
 			}
 		})
+	}
+}
+
+func TestARestlessAutoscalerStops(t *testing.T) {
+	config := oneReplica()
+	config.Autoscale = &Autoscale{Policy: Scheduled, Max: 2, Schedule: []ScheduleStep{{0, 1}, {second, 2}}, Period: 2 * second}
+	for limit, nearly := range map[int]func(*scaler){
+		maxStarts:    func(c *scaler) { c.starts = maxStarts - 5 },
+		maxDecisions: func(c *scaler) { c.decisions = maxDecisions - 5 },
+	} {
+		s, _ := New(config, &Workload{Requests: lasting(1, 60, 1)}, Observer{})
+		nearly(s.scaler)
+		if err := s.Advance(t.Context(), Never); !errors.Is(err, ErrRestless) || !strings.Contains(err.Error(), " "+strconv.Itoa(limit)+" ") {
+			t.Errorf("near %d, got %v", limit, err)
+		}
 	}
 }
 

@@ -104,10 +104,17 @@ type llmdByLoad struct {
 // The bits of floats that are not negative are in the same order as their values.
 func ordinal(x float64) int64 { return int64(math.Float64bits(max(x, 0))) }
 
+// usageSteps is the precision to which byQueueThenUsage rounds the use of memory down.
+const usageSteps = 1 << 40
+
+func byQueueThenUsage(p *replica) int64 {
+	return byQueue(p)*usageSteps + min(int64(p.policy.usage()*usageSteps), usageSteps-1)
+}
+
 func newLLMDByLoad(replicas []*replica) *llmdByLoad {
 	t := &llmdByLoad{
 		usage:    newRanking(replicas, func(p *replica) int64 { return ordinal(p.policy.usage()) }),
-		shortest: newRanking(replicas, byQueue),
+		shortest: newRanking(replicas, byQueueThenUsage),
 		longest:  newRanking(replicas, func(p *replica) int64 { return math.MaxInt32 - byQueue(p) }),
 	}
 	t.rankings, t.search = rankings{t.usage, t.shortest, t.longest}, cheapest{rule: t, replicas: replicas}
@@ -130,11 +137,18 @@ func (t *llmdByLoad) bound(node int) int64 {
 	if usage == absent {
 		return absent
 	}
-	return -ordinal(t.queues.score(math.Float64frombits(uint64(usage)), t.shortest.nodes[node].key))
+	// The best replica has either the shortest queue there or a longer one.
+	key := t.shortest.nodes[node].key
+	queue := key / usageSteps
+	score := t.queues.score(float64(key%usageSteps)/usageSteps, queue)
+	if queue < t.queues.longest {
+		score = max(score, t.queues.score(math.Float64frombits(uint64(usage)), queue+1))
+	}
+	return -ordinal(score)
 }
 
 func (t *llmdByLoad) cost(p *replica) int64 {
-	t.usage.touch(p)
+	p.changed()
 	return -ordinal(t.queues.score(p.policy.usage(), byQueue(p)))
 }
 

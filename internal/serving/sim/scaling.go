@@ -1,9 +1,16 @@
 package sim
 
 import (
+	"errors"
 	"slices"
 	"time"
 )
+
+// These bound the work of an autoscaler, which does not depend on the number of requests. Knative decides 16 million times a year.
+const maxDecisions, maxStarts = 20_000_000, 1_000_000
+
+// ErrRestless stops a simulation that has passed either of those.
+var ErrRestless = errors.New("the simulation was stopped at the limit for an autoscaler, of 20000000 decisions or 1000000 replicas started")
 
 // state is where a replica is in its life. All but a stopped one are paid for.
 type state uint8
@@ -38,6 +45,8 @@ type scaler struct {
 	sim        *Simulation
 	controller controller
 	wanted     int
+	// decisions and starts count those so far.
+	decisions, starts int
 
 	// starting and serving are in order of age, and stopped is keyed by index.
 	starting, serving []*replica
@@ -72,10 +81,13 @@ func newScaler(s *Simulation) *scaler {
 // current counts the replicas that are not leaving.
 func (c *scaler) current() int { return len(c.starting) + len(c.serving) }
 
+func (c *scaler) restless() bool { return c.decisions > maxDecisions || c.starts > maxStarts }
+
 func (c *scaler) decide() {
 	if c.sim.done() {
 		return
 	}
+	c.decisions++
 	replicas, next := c.controller.decide(c.sim.now, c)
 	c.wanted = min(max(replicas, c.Min), c.Max)
 	c.reconcile()
@@ -99,6 +111,7 @@ func (c *scaler) reconcile() {
 		}
 	}
 	for c.current() < c.wanted && len(c.stopped) > 0 {
+		c.starts++
 		p := c.stopped.remove(0)
 		p.state, p.readyAt = starting, c.sim.now+c.Startup
 		c.starting = append(c.starting, p)

@@ -174,6 +174,9 @@ func (s *Simulation) Advance(ctx context.Context, until time.Duration) error {
 			s.replicas[step.replica].wake()
 		case timer:
 			s.fire(s.timers.pop())
+			if s.scaler != nil && s.scaler.restless() {
+				return ErrRestless
+			}
 		case deadline:
 			s.Cancel(s.deadlines.pop())
 		default:
