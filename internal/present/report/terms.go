@@ -9,6 +9,8 @@ import (
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/base/stats"
 	"github.com/studyrunner/studyrunner/internal/present/answer"
+	"github.com/studyrunner/studyrunner/internal/serving/fleet"
+	"github.com/studyrunner/studyrunner/internal/serving/sizing"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline"
 )
@@ -25,6 +27,8 @@ type traffic struct {
 	// rate is NaN if it is not known.
 	rate float64
 	text string
+	// routable is what it has for a router to go by.
+	routable fleet.Traffic
 }
 
 // trafficOf takes a simulate or replay stage, or nil.
@@ -47,7 +51,7 @@ func (s *stored) readTraffic(r *pipeline.Result) traffic {
 	if trace == nil || trace.Len() == 0 {
 		return t
 	}
-	t.text = readable.Count(trace.Len(), "request")
+	t.text, t.routable = readable.Count(trace.Len(), "request"), sizing.TrafficOf(trace)
 	if clients := option[int](r, "concurrency"); clients > 0 {
 		t.text += " from " + readable.Count(clients, "client") + " that each wait for a reply"
 	} else if rate := workload.Rate(trace); rate > 0 {

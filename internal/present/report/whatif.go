@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/selection"
@@ -32,8 +32,11 @@ const (
 	None Effort = "none"
 )
 
-// whatIfBudget bounds the requests times the searches of a grid. Each search simulates its trace about five times.
-const whatIfBudget = 2_500_000
+// whatIfBudget bounds a grid's requests × searches × speed-ups × confidences × √limits, of which a core does about a million a second.
+const whatIfBudget = 6_000_000
+
+// mostSearches is how many kinds of fleet the auto settings may stand for before the grid takes a shortlist of them.
+const mostSearches = 64
 
 // whatIf is the section that answers for other traffic, limits, confidence and prices.
 type whatIf struct {
@@ -44,8 +47,8 @@ type whatIf struct {
 // variation is a study's question, and the grid around it.
 type variation struct {
 	*choice
-	grid    predict.WhatIf
-	configs *table.Table
+	predict.Question
+	grid predict.WhatIf
 	// source is the configs stage, and latencies are those that the SLO limits.
 	source    port
 	latencies []string
@@ -82,34 +85,51 @@ func (s *stored) explore(ctx context.Context, c *choice, effort Effort, contradi
 		return nil, err
 	}
 	limit := option[float64](c.contest.Result, "max_failure_rate")
-	stored, err := c.origin.Memo(fmt.Sprint("what if ", v.grid, limit, v.configs.Digest()), func() ([]byte, error) {
+	stored, err := c.origin.Memo(fmt.Sprint("what if ", v.grid, limit, v.Configs.Digest(), v.Leaders.Digest()), func() ([]byte, error) {
 		x, err := s.experimentOf(c.origin)
 		if err != nil {
 			return nil, err
 		}
 		x.options.MaxFailureRate = limit
-		points, err := v.grid.Explore(ctx, x.options, v.configs, x.trace)
+		points, err := v.grid.Explore(ctx, x.options, v.Question, x.trace)
 		if err != nil {
 			return nil, err
 		}
-		return json.Marshal(points)
+		offers, err := tabulate(points)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(offers)
 	})
-	var points [][]predict.Offer
+	var offers whatIfOffers
 	if err == nil {
-		err = json.Unmarshal(stored, &points)
+		err = json.Unmarshal(stored, &offers)
 	}
 	if err != nil {
 		return nil, err
 	}
-	data, err := v.data(points, s.trafficOf(c.origin).rate)
+	data, err := v.data(offers, s.trafficOf(c.origin).rate)
 	if err != nil {
 		return nil, err
 	}
-	if cost := data.baseCost(); c.won() != !math.IsInf(cost, 0) || c.won() && readable.Round(cost, 9) != readable.Round(c.value(), 9) {
+	if !v.agrees(data.baseCost()) {
 		return nil, errors.New("a search of the stage's fleets by their GPUs' prices does not give the answer above")
 	}
 	encoded, err := json.Marshal(data)
 	return &whatIf{Data: string(encoded), Note: note}, err
+}
+
+// agrees reports whether the grid's cost at the study's own point is the study's. It may be lower where the study's search was a heuristic.
+func (v *variation) agrees(cost float64) bool {
+	answer := math.Inf(1)
+	if v.won() {
+		answer = v.value()
+	}
+	const tolerance = 1e-9
+	if option[predict.Search](v.origin, "search") == predict.Cheapest {
+		return cost <= answer*(1+tolerance)
+	}
+	return cost == answer || math.Abs(cost/answer-1) <= tolerance
 }
 
 // variationOf finds the fleets that a rerun would choose among. Its error says why the report cannot tell.
@@ -129,18 +149,28 @@ func (s *stored) variationOf(c *choice) (*variation, error) {
 		return nil, fmt.Errorf("stage %s does not take its fleets from a configs stage", c.origin.Name)
 	case option[predict.Search](c.origin, "search") == predict.ByRate || option[bool](c.contest.Result, "ignore_slo"):
 		return nil, errors.New("the fleets were not chosen by their verdict at one rate")
-	case slices.Contains(judged.Columns, costColumn) || strings.Contains(option[string](v.source.Result, "where"), costColumn):
+	case slices.ContainsFunc(judged.Columns, func(name string) bool { return slices.Contains(fleet.SizeColumns(), name) }):
+		return nil, errors.New("the SLO limits the size or the cost of a fleet")
+	case strings.Contains(option[string](v.source.Result, "where"), costColumn):
 		return nil, errors.New("prices decide which fleets are allowed")
 	}
-	v.configs = s.read(v.source.Result, pipeline.Main)
-	if v.configs == nil {
+	v.Configs = s.read(v.source.Result, pipeline.Main)
+	if v.Configs == nil {
 		return nil, errors.New("there are too many fleets")
 	}
-	if v.configs.Column(fleet.AutoscaleColumn) != nil {
+	if v.Configs.Column(fleet.AutoscaleColumn) != nil {
 		return nil, errors.New("the cost of a fleet that autoscales takes a run of its own")
 	}
-	v.configs = v.configs.Filter(mapped(rowsOf(v.configs), func(r row) bool { return r.get(costColumn).Valid }), true)
+	v.Leaders = results.Configs(leadersOf(s.read(c.origin, pipeline.Main)))
+	v.Traffic = s.trafficOf(c.origin).routable
 	return v, v.applyWhere()
+}
+
+// leadersOf returns the few rows of a simulate stage that did best: those that pass, and then the others, each from the cheapest up.
+func leadersOf(t *table.Table) *table.Table {
+	const most = 12
+	rows := slices.SortedStableFunc(slices.Values(rowsOf(t)), func(a, b row) int { return cmp.Compare(a.number(costColumn), b.number(costColumn)) })
+	return take(head(slices.Concat(filtered(rows, meetsSLO), slices.DeleteFunc(rows, meetsSLO)), most))
 }
 
 // keepsTheCheapest reports whether the cheapest passing fleet of a stage's input is sure to be in its output.
@@ -158,7 +188,7 @@ func (v *variation) applyWhere() error {
 	}
 	unknown := fmt.Errorf("the condition of stage %s reads more than the fleets' settings and verdicts", v.contest.Name)
 	allowed := func(meets bool) ([]bool, error) {
-		t := v.configs.Without(costColumn).With(table.Repeat(results.MeetsColumn, table.BoolValue(meets), v.configs.Len()))
+		t := v.Configs.Without(costColumn).With(table.Repeat(results.MeetsColumn, table.BoolValue(meets), v.Configs.Len()))
 		program, err := expr.CompileCondition(v.contest.Where, t, params(v.contest.Result))
 		if err != nil {
 			return nil, unknown
@@ -172,22 +202,69 @@ func (v *variation) applyWhere() error {
 	if ifMissed, _ := allowed(false); slices.Contains(v.contest.WhereColumns, results.MeetsColumn) && slices.Contains(ifMissed, true) {
 		return unknown
 	}
-	v.configs = v.configs.Filter(ifMet, true)
+	v.Configs = v.Configs.Filter(ifMet, true)
 	return nil
+}
+
+// steps are those of a grid's controls. The study's own confidence is added.
+type steps struct{ speedups, confidences, factors []float64 }
+
+// ladder lists the grids from the largest down.
+func ladder() []steps {
+	const plain = results.PlainConfidence
+	few := []float64{0.75, 1, 1.5}
+	return []steps{
+		{[]float64{0.5, 1, 1.5, 2, 3}, []float64{plain, 0.9, 0.95, 0.99}, []float64{0.5, 0.75, 1, 1.5, 2}},
+		{[]float64{0.5, 1, 1.5, 2, 3}, []float64{plain, 0.9, 0.95}, few},
+		{[]float64{0.5, 1, 2}, []float64{plain, 0.9, 0.95}, few},
+		{[]float64{0.5, 1, 2}, []float64{plain, 0.9}, few},
+		{[]float64{1, 2}, []float64{plain}, []float64{1, 1.5}},
+		{[]float64{1, 2}, nil, []float64{1, 1.5}},
+	}
 }
 
 // chooseGrid takes the largest grid that the effort allows. The note says what it left out.
 func (v *variation) chooseGrid(requests int, effort Effort) (note string, err error) {
+	searches, err := v.Searches(false)
+	if searches > mostSearches && fleet.HasAuto(v.Configs) {
+		v.grid.Shortlist = true
+		note = "These controls resize the study's best fleets, and plain ones with each degree of tensor parallelism. A rerun searches every layout, and may find a cheaper one."
+		searches, err = v.Searches(true)
+	}
+	if err != nil {
+		return "", err
+	}
+	for i, steps := range ladder() {
+		v.setGrid(steps)
+		work := float64(requests*searches*len(v.grid.Speedups)*len(v.grid.Confidences)) * math.Sqrt(float64(len(v.grid.Limits)))
+		if effort == Full || work <= whatIfBudget {
+			if i > 0 {
+				note += " For more steps on each control, run “runner report --what-if full”."
+			}
+			return strings.TrimSpace(note), nil
+		}
+	}
+	return "", errors.New("the study is large; “runner report --what-if full” simulates them all the same")
+}
+
+func (v *variation) setGrid(steps steps) {
 	slo := v.decided.SLO
+	v.grid.Speedups = steps.speedups
+	if option[int](v.origin, "concurrency") > 0 {
+		v.grid.Speedups = []float64{1}
+	}
+	v.grid.Confidences = []float64{results.PlainConfidence}
+	if v.hasErrors() {
+		v.grid.Confidences = append(steps.confidences, max(slo.Confidence, results.PlainConfidence))
+		slices.Sort(v.grid.Confidences)
+		v.grid.Confidences = slices.Compact(v.grid.Confidences)
+	}
+
 	_, limits := slo.ScaleLimits(nil)
 	v.latencies = filtered(latencies(), func(name string) bool {
 		return slices.ContainsFunc(limits, func(l metrics.LatencyLimit) bool { return l.Latency == name })
 	})
-	v.factors = []float64{0.5, 0.75, 1, 1.5, 2}
-	if len(v.latencies) > 2 {
-		v.factors = []float64{0.5, 1, 2}
-	}
-	v.grid.Limits = []map[string]float64{{}}
+	v.factors, v.grid.Limits = steps.factors, []map[string]float64{{}}
 	for _, latency := range v.latencies {
 		var longer []map[string]float64
 		for _, factors := range v.grid.Limits {
@@ -199,24 +276,6 @@ func (v *variation) chooseGrid(requests int, effort Effort) (note string, err er
 		}
 		v.grid.Limits = longer
 	}
-
-	own, confidences := []float64{results.PlainConfidence}, []float64{results.PlainConfidence}
-	if v.hasErrors() {
-		own = []float64{max(slo.Confidence, results.PlainConfidence)}
-		confidences = slices.Compact(slices.Sorted(slices.Values(append([]float64{results.PlainConfidence, 0.9, 0.99}, own...))))
-	}
-	searches := len(groupRows(v.configs, append(fleet.Columns(fleet.Hardware, fleet.Serving), "decode_replicas")...))
-	for _, axes := range [][2][]float64{{{0.5, 1, 1.5, 2, 3}, confidences}, {{1, 2}, confidences}, {{1, 2}, own}, {{1}, own}} {
-		v.grid.Speedups, v.grid.Confidences = axes[0], axes[1]
-		if option[int](v.origin, "concurrency") > 0 {
-			v.grid.Speedups = []float64{1}
-		}
-		if effort == Full || requests*searches*len(v.grid.Speedups)*len(v.grid.Confidences) <= whatIfBudget {
-			return note, nil
-		}
-		note = "The study is large, so some steps are left out; “runner report --what-if full” simulates them all."
-	}
-	return "", errors.New("the study is large; “runner report --what-if full” simulates them all the same")
 }
 
 // hasErrors reports whether a prediction's error is known, so that confidence has a meaning.

@@ -10,7 +10,7 @@ function yaml(value) {
 }
 
 function whatIf(section) {
-  const { axes, points, fleets, prices, slos, stages, currency } = JSON.parse(section.dataset.whatIf);
+  const { axes, points, fleets, prices, slos, stages, currency, answer } = JSON.parse(section.dataset.whatIf);
   const show = (name, ...content) => section.querySelector("." + name).replaceChildren(...content);
   const money = (amount, digits = 2) => currency + amount.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
   const indexOf = (steps, from) => axes.slice(from).reduce((index, axis, i) => index * axis.values.length + steps[from + i], 0);
@@ -29,12 +29,11 @@ function whatIf(section) {
     const cost = fleet => Math.round(1e9 * prices.reduce((sum, { gpu }, i) => sum + paid[i] * (fleet.gpus[gpu] ?? 0), 0)) / 1e9;
     return points[indexOf(steps, 0)].map(place => ({ ...fleets[place], cost: cost(fleets[place]) })).sort((a, b) => a.cost - b.cost);
   }
-  const [base] = offers(axes.map(axis => axis.base), prices.map(({ price }) => price));
 
   function change(cost) {
-    if (!base || base.cost === 0) return "";
-    if (cost === base.cost) return ", the same as the study's answer";
-    return `, ${Math.abs(100 * (cost / base.cost - 1)).toFixed(0)}% ${cost > base.cost ? "more" : "less"} than the study's answer`;
+    if (!answer) return "";
+    if (Math.abs(cost - answer) < 1e-6) return ", the same as the study's answer";
+    return `, ${Math.abs(100 * (cost / answer - 1)).toFixed(0)}% ${cost > answer ? "more" : "less"} than the study's answer`;
   }
 
   function spec(steps, paid) {
@@ -77,7 +76,7 @@ function whatIf(section) {
     const tied = found.filter(offer => offer.cost === best.cost);
     section.dataset.configs = JSON.stringify(tied.map(offer => offer.config));
     show("cost", best ? money(best.cost) + " an hour" : "No fleet passes");
-    show("fleet", best ? tied.map(offer => offer.words).join(", or at the same cost ") : "None of the study's fleets meets this SLO. Widen its range of replicas, or add a faster GPU.");
+    show("fleet", best ? [...new Set(tied.map(offer => offer.words))].join(", or at the same cost ") : "None of the fleets that were tried meets this SLO. Allow more replicas or other layouts, or add a faster GPU.");
     show("change", best ? money(best.cost * 730, 0) + " a month" + change(best.cost) + "." : "");
     show("others", ...found.slice(0, 6).map(offer => meter(offer.config, offer, found.slice(0, 6).at(-1).cost, tied.includes(offer))));
     const byTraffic = axes[0].values.map((_, step) => offers([step, ...steps.slice(1)], paid)[0]);

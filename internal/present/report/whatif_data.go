@@ -18,19 +18,27 @@ import (
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
 	"github.com/studyrunner/studyrunner/pipeline"
+	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 // whatIfData is all that whatif.js needs. It looks a point up and multiplies by prices, and judges nothing.
 type whatIfData struct {
 	// Axes are traffic, confidence and then the latencies. Points has the last of them running fastest.
-	Axes   []whatIfAxis  `json:"axes"`
-	Points [][]int       `json:"points"` // places in Fleets
-	Fleets []whatIfFleet `json:"fleets"`
+	Axes []whatIfAxis `json:"axes"`
+	whatIfOffers
+	// Answer is the cost of the study's winner, or 0.
+	Answer float64       `json:"answer"`
 	Prices []whatIfPrice `json:"prices"`
 	// SLOs has the conditions for each combination of the latencies' steps.
 	SLOs     []whatIfSLO  `json:"slos"`
 	Stages   whatIfStages `json:"stages"`
 	Currency string       `json:"currency"`
+}
+
+// whatIfOffers is the part that takes simulation, and is cached.
+type whatIfOffers struct {
+	Points [][]int       `json:"points"` // places in Fleets
+	Fleets []whatIfFleet `json:"fleets"`
 }
 
 type whatIfAxis struct {
@@ -66,8 +74,11 @@ type whatIfStages struct {
 	Select   map[string]any `json:"select"`
 }
 
-func (v *variation) data(points [][]predict.Offer, rate float64) (*whatIfData, error) {
-	d := &whatIfData{Axes: v.axes(rate), Currency: currency(v.contest.Currency).symbol(), Prices: []whatIfPrice{}, Fleets: []whatIfFleet{}}
+func (v *variation) data(offers whatIfOffers, rate float64) (*whatIfData, error) {
+	d := &whatIfData{Axes: v.axes(rate), Currency: currency(v.contest.Currency).symbol(), Prices: []whatIfPrice{}, whatIfOffers: offers}
+	if v.won() {
+		d.Answer = v.value()
+	}
 	d.Stages = whatIfStages{writtenOptions(v.source.Result), writtenOptions(v.origin), writtenOptions(v.contest.Result)}
 	delete(d.Stages.Simulate, "keep_requests")
 	delete(d.Stages.Simulate, "keep_iterations")
@@ -75,24 +86,37 @@ func (v *variation) data(points [][]predict.Offer, rate float64) (*whatIfData, e
 		slo, _ := v.decided.SLO.ScaleLimits(factors)
 		d.SLOs = append(d.SLOs, whatIfSLO{slo.Request, slo.Summary})
 	}
-	places := map[int]int{}
+	return d, v.addPrices(d)
+}
+
+func tabulate(points [][]predict.Offer) (whatIfOffers, error) {
+	d, places := whatIfOffers{Fleets: []whatIfFleet{}}, map[string]int{}
 	for _, offers := range points {
-		d.Points = append(d.Points, mapped(offers, func(o predict.Offer) int {
-			if _, known := places[o.Config]; !known {
-				config := row{v.configs, o.Config}
-				places[o.Config] = len(d.Fleets)
+		point := []int{}
+		for _, o := range offers {
+			id := o.Config.Get(fleet.IDColumn).Str
+			if _, known := places[id]; !known {
+				t, err := table.FromRecords(o.Config)
+				if err != nil {
+					return d, err
+				}
+				config := row{t, 0}
+				places[id] = len(d.Fleets)
 				d.Fleets = append(d.Fleets, whatIfFleet{config.name(), cmp.Or(describeFleet(config), config.name()), o.GPUs})
 			}
-			return places[o.Config]
-		}))
+			if !slices.Contains(point, places[id]) {
+				point = append(point, places[id])
+			}
+		}
+		d.Points = append(d.Points, point)
 	}
-	return d, v.addPrices(d)
+	return d, nil
 }
 
 func (v *variation) addPrices(d *whatIfData) error {
 	parser, written := fleet.NewParser(catalog.GPUs()), option[map[string]json.RawMessage](v.source.Result, "gpus")
-	for _, rows := range groupRows(v.configs, "gpu", "decode_gpu") {
-		candidate, err := parser.Parse(v.configs.Record(rows[0].index))
+	for _, rows := range groupRows(v.Configs, "gpu", "decode_gpu") {
+		candidate, err := parser.Parse(v.Configs.Without(fleet.AutoColumn, fleet.AutoWhereColumn).Record(rows[0].index))
 		if err != nil {
 			return err
 		}
@@ -103,7 +127,7 @@ func (v *variation) addPrices(d *whatIfData) error {
 					price.Key = key
 				}
 			}
-			if !slices.Contains(d.Prices, price) {
+			if price.Price > 0 && !slices.Contains(d.Prices, price) {
 				d.Prices = append(d.Prices, price)
 			}
 		}
