@@ -198,7 +198,7 @@ func (s *replayStage) Run(ctx context.Context, env *pipeline.Env) error {
 	if s.KeepRequests {
 		env.SetTable("requests", outcome.Requests)
 	}
-	sentences := append(answer.Contradictions(selection.Checks(outcome.Results)), outcome.Summary)
+	sentences := append(answer.Contradictions(selection.Checks(outcome.Results)), answer.Reason(outcome.Summary))
 	env.Answer(strings.Join(sentences, "\n"), outcome.Results.Only(
 		"config", "predicted_peak_requests_per_s", "peak_requests_per_s", "requests", "attainment",
 		"predicted_ttft_ms_p50", "ttft_ms_p50", "predicted_e2e_ms_p50", "e2e_ms_p50", "verdict"))

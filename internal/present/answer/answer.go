@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/studyrunner/studyrunner/internal/base/escape"
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/selection"
@@ -26,7 +27,7 @@ func Verdict(row results.Row) string {
 	name := row.Config.Get(fleet.NameColumn).String()
 	text := name + " meets the SLO in simulation."
 	if !row.Meets() {
-		text = name + " misses the SLO in simulation: " + row.Reason + "."
+		text = name + " misses the SLO in simulation: " + Reason(row.Reason) + "."
 	} else if s := row.Simulation; s.Confidence.Known {
 		text += " It is " + likelihood(selection.Likelihood{Confidence: s.Confidence.Value, ErrorBasis: s.ErrorBasis}) + "."
 	}
@@ -83,19 +84,18 @@ func (d decision) passages() []Passage {
 		text += "\nNo candidate qualifies for " + d.Empty.String() + "."
 	}
 	figures := slices.Concat(d.WhereColumns, []string{fleet.CostColumn, fleet.GPUsColumn, results.ConfidenceColumn, results.AttainmentColumn, "ttft_ms_p99", "tpot_ms_p99", "requests_per_s", "peak_requests_per_s"})
-	passages := []Passage{{text, d.listing(d.Leaders, d.winners, 0, figures...)}}
+	passages := []Passage{{text, d.leaders(figures...)}}
 	if d.Misses.Total == 0 {
 		return passages
 	}
-	candidates := english.PluralWord(d.Misses.Total, "candidate", "")
-	what := candidates + " that would have won"
-	if d.Goals[0].IsCost() {
-		what = "cheaper " + candidates
-	}
+	count, candidates := readable.Number(float64(d.Misses.Total)), english.PluralWord(d.Misses.Total, "candidate", "")
 	if d.Misses.Total == 1 {
-		return append(passages, d.misses("One "+what+" failed"))
+		count = "One"
 	}
-	return append(passages, d.misses(fmt.Sprintf("%d %s failed", d.Misses.Total, what)))
+	if d.Goals[0].IsCost() {
+		return append(passages, d.misses(count+" cheaper "+candidates+" failed"))
+	}
+	return append(passages, d.misses(count+" "+candidates+" would have won, but failed"))
 }
 
 func (d decision) withoutWinner(text string) []Passage {
@@ -115,7 +115,7 @@ func (d decision) assurance() string {
 	}
 	for _, c := range d.Choices {
 		if len(d.Choices) <= mostGroups && !d.Pareto {
-			lines = append(lines, Assurance(d.Goals[0], c)...)
+			lines = append(lines, Assurance(d.Goals[0], c, PerHour)...)
 		}
 		if c.Standing != "" && len(lines) < selection.MaxExplained {
 			lines = append(lines, Standing(c.Best.Name, c.Standing))
@@ -127,28 +127,42 @@ func (d decision) assurance() string {
 	return strings.Join(slices.Insert(lines, 0, ""), "\n")
 }
 
+// misses has a line for each of the nearest, since a table would cut their reasons short.
 func (d decision) misses(text string) Passage {
-	if len(d.Misses.Nearest) < d.Misses.Total {
-		text += "; the nearest"
+	switch {
+	case len(d.Misses.Nearest) < d.Misses.Total && d.Misses.OneOfEach:
+		text += ". These are the nearest of each kind"
+	case len(d.Misses.Nearest) < d.Misses.Total:
+		text += ". These are the nearest"
 	}
-	if d.Misses.OneOfEach {
-		text += " of each kind"
+	lines := []string{text + ":"}
+	for _, e := range d.Misses.Nearest {
+		row := d.rejected.Record(e.Row - d.Winners)
+		line := "- " + escape.Line(e.Name)
+		for _, column := range d.Per {
+			if group := escape.Line(row.Get(column).Brief()); !strings.Contains(line, group) || row.Get(column).Type != table.String {
+				line += ", for " + Condition(column) + " " + group
+			}
+		}
+		if value := e.Values[0].Value; value.Valid {
+			line += ", " + having(d.Goals[0], value, PerHour)
+		}
+		lines = append(lines, line+": "+escape.Line(Reason(row.Get(results.ReasonColumn).Str))+".")
 	}
-	return Passage{text + ":", d.listing(d.Misses.Nearest, d.rejected, d.Winners, results.ReasonColumn)}
+	return Passage{Text: strings.Join(lines, "\n")}
 }
 
-// listing has the columns that identify and rank the entries, and then those of extra that say something.
-// They are rows of t, whose first is the candidate numbered first.
-func (d decision) listing(entries []selection.Entry, t *table.Table, first int, extra ...string) *table.Table {
-	rows := make([]int32, len(entries))
-	for i, e := range entries {
-		rows[i] = int32(e.Row - first)
+// leaders has the columns that identify and rank the first winners, and then those of extra that say something.
+func (d decision) leaders(extra ...string) *table.Table {
+	rows := make([]int32, len(d.Leaders))
+	for i, e := range d.Leaders {
+		rows[i] = int32(e.Row)
 	}
-	t = t.Take(rows)
+	t := d.winners.Take(rows)
 	shown := t.Only(slices.Concat(d.Per, []string{d.NameColumn})...)
 	for k, goal := range d.Goals {
 		var values table.ColumnBuilder
-		for _, e := range entries {
+		for _, e := range d.Leaders {
 			_ = values.Append(e.Values[k].Value) // they come from one column
 		}
 		shown = shown.With(values.Column(goal.Name))
@@ -159,30 +173,31 @@ func (d decision) listing(entries []selection.Entry, t *table.Table, first int, 
 func (d decision) headline() string {
 	goals := make([]string, len(d.Goals))
 	for i, goal := range d.Goals {
-		goals[i] = "lowest " + goal.Name
-		if goal.Maximize {
-			goals[i] = "highest " + goal.Name
-		}
+		goals[i] = "the " + Superlative(goal)
 	}
-	among := fmt.Sprintf("%d of %s qualified", d.Qualified, english.Plural(d.Candidates, "candidate", ""))
+	among := fmt.Sprintf("%s of %s qualified", readable.Number(float64(d.Qualified)), readable.Count(d.Candidates, "candidate"))
 	if d.BySLO {
-		among = fmt.Sprintf("%d of %s met the SLO", d.Qualified, english.Plural(d.Candidates, "candidate", ""))
+		among = strings.TrimSuffix(among, "qualified") + "met the SLO"
 	}
 	per := ""
 	if len(d.Per) > 0 {
-		per = " for each " + english.WordSeries(d.Per, "and")
+		per = " for each " + Columns(d.Per)
 	}
+	byCost := d.Goals[0] == selection.Goal{Name: fleet.CostColumn}
 	switch {
 	case d.Pareto:
-		return fmt.Sprintf("The Pareto front of %s%s has %s; %s.", english.WordSeries(goals, "and"), per, english.Plural(d.Winners, "candidate", ""), among)
+		return fmt.Sprintf("The Pareto front of %s%s has %s; %s.", english.WordSeries(goals, "and"), per, readable.Count(d.Winners, "candidate"), among)
+	case per != "" && byCost:
+		return fmt.Sprintf("These are the cheapest%s; %s.", per, among)
 	case per != "":
-		return fmt.Sprintf("The %s%s; %s.", goals[0], per, among)
+		return fmt.Sprintf("These have %s%s; %s.", goals[0], per, among)
 	}
-	tied, value := d.Choices[0].Tied, d.Choices[0].Best.Values[0].Brief()
-	if d.Goals[0] == (selection.Goal{Name: fleet.CostColumn}) {
-		return fmt.Sprintf("%s %s the cheapest, at %s per hour; %s.", tied, english.PluralWord(tied.Total, "is", "tie as"), value, among)
+	tied, value := d.Choices[0].Tied, d.Choices[0].Best.Values[0].Value
+	if byCost {
+		return fmt.Sprintf("%s %s the cheapest, at %s; %s.", tied, english.PluralWord(tied.Total, "is", "tie as"), PerHour(value), among)
 	}
-	return fmt.Sprintf("%s %s the %s, %s; %s.", tied, english.PluralWord(tied.Total, "has", "tie for"), goals[0], value, among)
+	_, unit := Figure(d.Goals[0].Name)
+	return fmt.Sprintf("%s %s %s (%s); %s.", tied, english.PluralWord(tied.Total, "has", "tie for"), goals[0], value.Brief()+unit, among)
 }
 
 func (d decision) provenance() string {

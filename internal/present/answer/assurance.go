@@ -10,12 +10,13 @@ import (
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
+	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 // Assurance says how sure a choice is: of its winner, of the better one that the plain prediction
 // allows, and what a measurement could do about the gap. Each sentence stands alone.
-func Assurance(goal selection.Goal, c selection.Choice) (sentences []string) {
-	sentences = besideFixed(goal, c)
+func Assurance(goal selection.Goal, c selection.Choice, hourly Hourly) (sentences []string) {
+	sentences = besideFixed(goal, c, hourly)
 	if l := c.Likelihood; l != nil {
 		sentences = append(sentences, fmt.Sprintf("%s is %s.", c.Best.Name, likelihood(*l)))
 	}
@@ -24,11 +25,7 @@ func Assurance(goal selection.Goal, c selection.Choice) (sentences []string) {
 		return sentences
 	}
 	value, byCost := plain.Values[0], goal == selection.Goal{Name: fleet.CostColumn}
-	at := "with " + goal.Name + " " + value.Brief()
-	if byCost {
-		at = "at " + value.Brief() + " per hour"
-	}
-	sentences = append(sentences, fmt.Sprintf("The plain prediction allows %s, %s, but that is only about %s likely to hold.", plain.Name, at, readable.Percent(plain.Confidence)))
+	sentences = append(sentences, fmt.Sprintf("The plain prediction allows %s, %s, but that is only about %s likely to hold.", plain.Name, having(goal, value.Value, hourly), readable.Percent(plain.Confidence)))
 	for _, caveat := range plain.Caveats {
 		if !slices.Contains(c.Caveats, caveat) {
 			sentences = append(sentences, fmt.Sprintf("Caveat for %s: %s.", plain.Name, caveat.Text))
@@ -40,7 +37,7 @@ func Assurance(goal selection.Goal, c selection.Choice) (sentences []string) {
 	gain := "could show that it holds"
 	switch {
 	case c.Won() && byCost:
-		gain = "could save up to " + readable.Number(c.Best.Values[0].Number()-value.Number()) + " per hour"
+		gain = "could save up to " + hourly(table.FloatValue(c.Best.Values[0].Number()-value.Number()))
 	case c.Won():
 		gain = "could close that gap"
 	}

@@ -124,9 +124,9 @@ func shortfall(row results.Row) []string {
 		lines[0] = "No fleet meets the SLO: the limit out of reach is " + limitInWords(limit) + "."
 	}
 	if row.Completed.Value == 0 {
-		return append(lines, fmt.Sprintf("The nearest, %s, serves no request: %s.", nameOf(row), row.Reason))
+		return append(lines, fmt.Sprintf("The nearest, %s, serves no request: %s.", nameOf(row), Reason(row.Reason)))
 	}
-	reason := row.Reason
+	reason := Reason(row.Reason)
 	if row.Meets() {
 		reason = "it fails " + readable.Percent(row.FailureRate.Value) + " of the requests"
 	}

@@ -34,7 +34,7 @@ func Together(d *selection.Decision) string {
 }
 
 // besideFixed compares a winner that autoscales with the best fixed fleet.
-func besideFixed(goal selection.Goal, c selection.Choice) []string {
+func besideFixed(goal selection.Goal, c selection.Choice, hourly Hourly) []string {
 	if c.Fixed == nil || goal != (selection.Goal{Name: fleet.CostColumn}) {
 		return nil
 	}
@@ -43,6 +43,6 @@ func besideFixed(goal selection.Goal, c selection.Choice) []string {
 	if !(saving >= 0) {
 		return nil
 	}
-	return []string{fmt.Sprintf("That cost is the mean over the trace. The cheapest fixed fleet, %s, costs %s per hour, so autoscaling saves %s.",
-		c.Fixed.Name, fixed.Brief(), readable.Percent(saving))}
+	return []string{fmt.Sprintf("That cost is the mean over the trace. The cheapest fixed fleet, %s, costs %s, so autoscaling saves %s.",
+		c.Fixed.Name, hourly(fixed.Value), readable.Percent(saving))}
 }

@@ -1,6 +1,7 @@
 package answer
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -26,7 +27,7 @@ func SLO(slo metrics.SLO) string {
 	}
 	text := strings.Join(parts, "; ")
 	if len(slo.Per) > 0 {
-		text += ", for each " + english.WordSeries(slo.Per, "and")
+		text += ", for each " + Columns(slo.Per)
 	}
 	if slo.WindowS > 0 {
 		text += ", in every " + readable.Duration(slo.WindowS)
@@ -40,7 +41,15 @@ func Condition(source string) string {
 	if err != nil {
 		return source
 	}
-	return words(tree.Node, "")
+	return clauseWords(tree.Node)
+}
+
+// clauseWords is words for a whole condition, which needs no brackets around it.
+func clauseWords(node ast.Node) string {
+	if n, ok := node.(*ast.ConditionalNode); ok {
+		return words(n.Exp1, "") + " if " + words(n.Cond, "") + ", and otherwise " + clauseWords(n.Exp2)
+	}
+	return words(node, "")
 }
 
 // Figure returns what people call a column, and its unit with any space before it.
@@ -49,12 +58,32 @@ func Figure(column string) (name, unit string) {
 	name, isLatency := map[string]string{"ttft": "TTFT", "tpot": "TPOT", "e2e": "end-to-end latency"}[parts[0]]
 	unit, hasUnit := map[string]string{"ms": " ms", "slowdown": "×"}[parts[1]]
 	if !isLatency || !hasUnit {
-		return strings.NewReplacer("requests_per_s", "requests a second", "tokens_per_s", "tokens a second", "_slo", " the SLO", "_", " ").Replace(column), ""
+		return otherFigure(column)
 	}
 	if parts[1] == "slowdown" {
 		name += " slowdown"
 	}
 	return strings.TrimSpace(strings.Replace(parts[2], "p50", "median", 1) + " " + name), unit
+}
+
+func otherFigure(column string) (name, unit string) {
+	switch column {
+	case "power_w":
+		return "power", " W"
+	case "peak_requests_per_s":
+		return "peak rate", " requests/s"
+	}
+	for suffix, adjective := range map[string]string{"_sum": "total ", "_mean": "mean "} {
+		if stem, found := strings.CutSuffix(column, suffix); found && stem != "" {
+			name, unit = otherFigure(stem)
+			return adjective + name, unit
+		}
+	}
+	parts := strings.Split(strings.Replace(column, "_per_s", "_a_second", 1), "_")
+	for i, part := range parts {
+		parts[i] = cmp.Or(map[string]string{"gpu": "GPU", "gpus": "GPUs", "kv": "KV", "gib": "GiB", "slo": "SLO"}[part], part)
+	}
+	return strings.Replace(strings.Join(parts, " "), "meets SLO", "meets the SLO", 1), ""
 }
 
 // words gives numbers the unit, which is that of the figure that they are compared with.
@@ -139,10 +168,21 @@ func comparison(node ast.Node) (figure, relation, bound string, ok bool) {
 var (
 	// These match the clauses that metrics and expr put in a reason.
 	missedClause = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(\d) missed (.+?)(, \d+ (?:missed|[a-z]+(?:[,;.]|$| among| \())| among the first| \(if decode|, with the trace|;|\.?(?m:$))`)
+		return regexp.MustCompile(`(\d) missed (.+?)(, \d+ (?:missed|[a-z]+(?:[,;.]|$| among| \())| (?:among|within) the first| \(if decode|, with the trace|;|\.?(?m:$))`)
 	})
 	neededClause = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[;:] )needs (.+?)(, but |;|\.?(?m:$))`) })
 	valueClause  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b([a-z][\w.]*_\w+) is (-?[\d.]+\b)?`) })
+	doomedClause = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`attainment [\d.]+ is out of reach: (.+?) among the first (\d+) requests, and only (\d+) of all (\d+) may miss`)
+	})
+	scenarioClause = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`likely to hold: (.+?) \((if decode is \d+% and prefill \d+% slower than predicted)\)`)
+	})
+	failuresClause = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`failure_rate ([\d.e-]+) is above max_failure_rate ([\d.e-]+\b)`)
+	})
+	// requestCount matches a count of requests with four digits or more.
+	requestCount = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`( |^)(\d{4,})( requests| missed| may| of all)`) })
 	shareClause  = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`attainment ([\d.]+) is (?:below ([\d.]+\b)|out of reach)`)
 	})
@@ -158,7 +198,16 @@ func Reason(reason string) string {
 		reason = reason[:len(reason)-len(rest)+at[4]] + limitWords(rest[at[4]:at[5]]) + rest[at[5]:]
 		rest = rest[at[5]:]
 	}
-	reason = replaceEach(neededClause(), reason, func(m []string) string { return m[1] + "the rule is that " + Condition(m[2]) + m[3] })
+	reason = doomedClause().ReplaceAllString(reason, "$1 within the first $2 requests, where only $3 of all $4 may miss")
+	reason = scenarioClause().ReplaceAllString(reason, "likely to hold: $2, $1")
+	reason = replaceEach(requestCount(), reason, func(m []string) string {
+		count, _ := strconv.ParseFloat(m[2], 64) // the pattern took only digits
+		return m[1] + readable.Number(count) + m[3]
+	})
+	reason = replaceEach(neededClause(), reason, func(m []string) string { return m[1] + requirement(m[2]) + m[3] })
+	reason = replaceEach(failuresClause(), reason, func(m []string) string {
+		return percentWords(m[1]) + " of its requests failed, and the limit is " + percentWords(m[2])
+	})
 	reason = replaceEach(valueClause(), reason, func(m []string) string {
 		name, unit := Figure(strings.TrimPrefix(m[1], "params."))
 		if m[2] == "" {
@@ -184,6 +233,18 @@ func percentWords(share string) string {
 	return strconv.FormatFloat(100*value, 'g', 6, 64) + "%"
 }
 
+// requirement words a clause as a demand, as in "p99 TTFT must be under 500 ms".
+func requirement(clause string) string {
+	tree, err := parser.Parse(clause)
+	if err != nil {
+		return "needs " + clause
+	}
+	if figure, relation, bound, ok := comparison(tree.Node); ok {
+		return figure + " must be " + relation + bound
+	}
+	return "the rule is that " + clauseWords(tree.Node)
+}
+
 // limitWords words a clause as a thing to miss, as in "the TTFT limit of 500 ms".
 func limitWords(clause string) string {
 	tree, err := parser.Parse(clause)
@@ -193,5 +254,5 @@ func limitWords(clause string) string {
 	if figure, relation, bound, ok := comparison(tree.Node); ok && (relation == "under " || relation == "at most ") {
 		return "the " + figure + " limit of " + bound
 	}
-	return "the rule that " + words(tree.Node, "")
+	return "the rule that " + clauseWords(tree.Node)
 }

@@ -52,7 +52,7 @@ func newChoice(in *contest, key table.Record, decided selection.Choice) *choice 
 		c.Caveats = append(c.Caveats, "Caveat: "+clipped(inert(caveat.Text))+".")
 	}
 	decided.Likelihood = nil // a fact has it
-	c.Notes = mapped(answer.Assurance(in.Goals[0], decided), func(note string) string { return inert(strings.Replace(note, "`fit`", "a fit stage", 1)) })
+	c.Notes = mapped(answer.Assurance(in.Goals[0], decided, c.hourly), func(note string) string { return inert(strings.Replace(note, "`fit`", "a fit stage", 1)) })
 	if together := answer.Together(in.Decision); together != "" {
 		c.Notes = append(c.Notes, inert(together))
 	}
@@ -70,6 +70,8 @@ func (c *choice) Doubtful() bool {
 }
 
 func (c *choice) money(amount float64) string { return currency(c.contest.Currency).money(amount) }
+
+func (c *choice) hourly(cost table.Value) string { return c.money(cost.Number()) + " an hour" }
 
 // ties counts the other candidates that are as good as the winner.
 func (c *choice) ties() int { return c.decided.Tied.Total - 1 }
@@ -114,7 +116,7 @@ func (c *choice) sentence() string {
 		return answer.Standing(winner.name(), c.Standing)
 	}
 	if c.Standing == selection.Doubted {
-		return "Measure " + winner.name() + " before you rely on it: it is the " + contest.goal() + " in simulation, but with the same timing."
+		return "Measure " + winner.name() + " before you rely on it: it wins in simulation, but with the same timing."
 	}
 	action := "Choose " + winner.name()
 	if servers := describeFleet(winner); servers != "" {
@@ -139,11 +141,11 @@ func (c *choice) sentence() string {
 	case passing == 1:
 		return fmt.Sprintf("%s: the only candidate that %s.", action, contest.test(1))
 	case contest.Pareto:
-		return fmt.Sprintf("The Pareto front has %d of %s; %s is its %s.", c.decided.Winners, among, winner.name(), contest.goal())
+		return fmt.Sprintf("The Pareto front has %d of %s; of those, %s has the %s.", c.decided.Winners, among, winner.name(), contest.goal())
 	case contest.byCost():
 		return fmt.Sprintf("%s: the cheapest of %s%s.", action, among, tied)
 	}
-	return fmt.Sprintf("%s: the %s, %s, of %s%s.", action, contest.goal(), contest.format(c.value()), among, tied)
+	return fmt.Sprintf("%s: it has the %s (%s) of %s%s.", action, contest.goal(), contest.format(c.value()), among, tied)
 }
 
 // listing is a table of candidates: their names, objective and cost, and those of the other columns that say something.

@@ -145,21 +145,14 @@ func (c *contest) objective() string { return c.Goals[0].Name }
 
 func (c *contest) byCost() bool { return c.Goals[0] == selection.Goal{Name: costColumn} }
 
-func (c *contest) goal() string {
-	switch {
-	case c.byCost():
-		return "cheapest"
-	case c.Goals[0].Maximize:
-		return "highest " + inert(c.objective())
-	}
-	return "lowest " + inert(c.objective())
-}
+func (c *contest) goal() string { return inert(answer.Superlative(c.Goals[0])) }
 
 func (c *contest) format(value float64) string {
 	if c.objective() == costColumn {
 		return currency(c.Currency).money(value) + " an hour"
 	}
-	return readable.Number(value)
+	_, unit := answer.Figure(c.objective())
+	return readable.Number(value) + unit
 }
 
 // test words the condition to qualify, as a verb for that many candidates.

@@ -40,7 +40,7 @@ func (c *choice) facts() []fact {
 	winner := c.best
 	var facts []fact
 	if c.contest.objective() != costColumn {
-		facts = append(facts, fact{inert(c.contest.objective()), readable.Number(c.value()), "the objective"})
+		facts = append(facts, fact{inert(answer.Condition(c.contest.objective())), c.contest.format(c.value()), "the objective"})
 	}
 	if !winner.get("requests_per_s").Valid && !winner.get(costColumn).Valid {
 		return facts

@@ -10,6 +10,7 @@ import (
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
+	"github.com/studyrunner/studyrunner/internal/present/answer"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -31,7 +32,7 @@ func nameGroups(choices []*choice) (axes string) {
 			return name + "=" + c.key.Get(name).Brief()
 		}), ", "))
 	}
-	return cmp.Or(inert(english.WordSeries(names, "and")), "group")
+	return cmp.Or(inert(answer.Columns(names)), "group")
 }
 
 // hoistShared moves what holds for every choice to the decision, where the first screen shows it.
