@@ -2,15 +2,18 @@
 # Simulation proposes and a measurement decides: simulate a grid, replay the finalists, fit the
 # simulator to what was measured, simulate again with the smaller error that leaves, and select.
 #   runner run specs/confirm.yaml
-# As it stands it needs no GPU, since `runner serve` plays each finalist. For real ones, make the
-# window some minutes long and launch your own server: see docs/live.md.
+# No benchmark has measured this model on these GPUs, so the first answer carries a spare margin,
+# which the measurement then removes. As it stands the study takes about a minute and needs no GPU,
+# since `runner serve` plays each finalist. For real ones, make the window some minutes long and
+# launch your own server: see docs/live.md.
 version: 1
 name: confirm
 seed: 1
 params:
   trace: data/chat.csv
-  rate: 40            # requests per second
-  window_s: 4         # how much of the trace each finalist is measured on
+  rate: 25            # requests per second
+  window_s: 25        # how long each finalist is measured; a verdict takes 8 times the mean latency
+  # To see a confirmation fail, add --gpu a100 at the end: the H100 finalist then runs slower than predicted.
   server: ["{runner}", serve, --port, "{port}", --model, "{model}", --gpu, "{gpu}", --tp, "{tp}", --replicas, "{replicas}"]
   max_send_lag_ms: 100  # a client that is later than this makes a probe invalid
   slo:
@@ -28,7 +31,7 @@ stages:
   fleets:
     kind: configs
     grid:
-      model: llama-3.1-8b
+      model: gpt-oss-20b
       gpu: [a100, h100]
       tp: [1, 2]
       replicas: {from: 1, to: 8}
@@ -44,10 +47,10 @@ stages:
     kind: select
     input: proposed
     minimize: cost_per_hour
-  finalists:          # each GPU's cheapest fleet as predicted, which a narrower error may let win
+  finalists:          # each GPU's cheapest fleet that a narrower error may let win
     kind: select
     input: proposed
-    where: meets_slo || (confidence ?? 0) >= 0.5
+    where: meets_slo || (confidence ?? 0) >= 0.7
     per: gpu
     minimize: [cost_per_hour, e2e_ms_p50]
 
@@ -73,7 +76,6 @@ stages:
   timing:
     kind: fit
     input: measured.requests
-    entries: [deployment] # only what was measured becomes surer
     configs: finalists
   calibrated:
     kind: simulate

@@ -3,6 +3,7 @@ package answer
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,7 +31,7 @@ func SLO(slo metrics.SLO) string {
 		text += ", for each " + Columns(slo.Per)
 	}
 	if slo.WindowS > 0 {
-		text += ", in every " + readable.Duration(slo.WindowS)
+		text += ", in every window of " + readable.Duration(slo.WindowS)
 	}
 	return text
 }
@@ -55,6 +56,9 @@ func clauseWords(node ast.Node) string {
 // Figure returns what people call a column, and its unit with any space before it.
 func Figure(column string) (name, unit string) {
 	parts := append(strings.SplitN(column, "_", 3), "", "")
+	if strings.Contains(column, " ") { // It is an expression, whose unit is not known.
+		return column, ""
+	}
 	name, isLatency := map[string]string{"ttft": "TTFT", "tpot": "TPOT", "e2e": "end-to-end latency"}[parts[0]]
 	unit, hasUnit := map[string]string{"ms": " ms", "slowdown": "×"}[parts[1]]
 	if !isLatency || !hasUnit {
@@ -129,7 +133,12 @@ func binaryWords(n *ast.BinaryNode, unit string) string {
 	}
 	switch n.Operator {
 	case "&&", "and":
-		return operand(n.Left, "") + " and " + operand(n.Right, "")
+		clauses := []string{operand(n.Right, "")}
+		first := n.Left
+		for left, ok := first.(*ast.BinaryNode); ok && left.Operator == n.Operator; left, ok = first.(*ast.BinaryNode) {
+			clauses, first = slices.Insert(clauses, 0, operand(left.Right, "")), left.Left
+		}
+		return english.WordSeries(slices.Insert(clauses, 0, operand(first, "")), "and")
 	case "||", "or":
 		return operand(n.Left, "") + " or " + operand(n.Right, "")
 	case "??":

@@ -9,6 +9,7 @@ import (
 func TestConditionsReadAsWords(t *testing.T) {
 	for condition, want := range map[string]string{
 		"ttft_ms <= 500 + input_tokens / 8 && 30 > tpot_ms": "TTFT is at most 500 ms plus 1 ms for every 8 input tokens and TPOT is under 30 ms",
+		"tp == 1 && (pp == 1 || dp == 1) && gpus < 9":       "tp is 1, (pp is 1 or dp is 1) and GPUs is under 9",
 		"e2e_slowdown_p50 < 1.25":                           "median end-to-end latency slowdown is under 1.25×",
 		`ttft_ms <= (tier == "paid" ? 300 : 2000)`:          `TTFT is at most (300 ms if tier is "paid", otherwise 2,000 ms)`,
 		"meets_slo && (gpus <= 2 || tp == 1)":               "meets the SLO and (GPUs is at most 2 or tp is 1)",

@@ -53,7 +53,7 @@ func newChoice(in *contest, key table.Record, decided selection.Choice) *choice 
 	}
 	decided.Likelihood = nil // a fact has it
 	c.Notes = mapped(answer.Assurance(in.Goals[0], decided, c.hourly), func(note string) string { return inert(strings.Replace(note, "`fit`", "a fit stage", 1)) })
-	if together := answer.Together(in.Decision); together != "" {
+	if together := answer.Together(in.Decision); together != "" && (len(in.Choices) == 1 || len(in.Matrix) > 0) {
 		c.Notes = append(c.Notes, inert(together))
 	}
 	if rate := c.best.number("peak_requests_per_s"); c.won() && rate > 0 {
@@ -85,7 +85,8 @@ func (s *stored) explain(ctx context.Context, c *choice, checks []replayed) {
 		return
 	}
 	c.origin, c.judged = s.origin(c.contest.Result, c.best)
-	c.Terms, c.Standing = s.terms(c), s.standing(c, checks)
+	c.Standing = s.standing(c, checks)
+	c.Terms = s.terms(c)
 	c.Losers = c.contest.listing(c.decided.Losers, results.ReasonColumn)
 	if !c.won() {
 		c.Sentence = fmt.Sprintf("None of the %s %s.", readable.Count(c.decided.Candidates, "candidate"), c.contest.test(1))
@@ -127,6 +128,9 @@ func (c *choice) sentence() string {
 	}
 	if cost := winner.number(costColumn); !math.IsNaN(cost) {
 		action += " for " + c.money(cost) + " an hour"
+		if autoscales(winner) {
+			action += " on average"
+		}
 	}
 	action = strings.TrimSuffix(action, ",")
 	among := fmt.Sprintf("the %s that %s", readable.Count(passing, "candidate"), contest.test(passing))

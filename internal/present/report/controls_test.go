@@ -64,7 +64,7 @@ func testWhatIf(t *testing.T, b *browser) {
 
 	// The stages that the page shows must say what its controls do.
 	for control, wanted := range map[string]string{
-		"traffic": "speedup: 1.5", "confidence": "confidence: 0.99", "ttft": "ttft_ms <= 1.5 * (200 + input_tokens / 8)", "tpot": "tpot_ms <= 36",
+		"traffic": "speedup: 1.5", "confidence": "confidence: 0.95", "ttft": "ttft_ms <= 1.5 * (200 + input_tokens / 8)", "tpot": "tpot_ms <= 36",
 	} {
 		b.eval(fmt.Sprintf(`control(%q).focus()`, control))
 		b.press("ArrowRight", 39)

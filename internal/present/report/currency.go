@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/base/readable"
@@ -11,6 +12,11 @@ type currency string
 
 // noCurrency is for costs that are only relative.
 const noCurrency = "none"
+
+// isHourly reports whether a column has the cost of an hour, or a summary of those.
+func isHourly(column string) bool {
+	return slices.Contains([]string{costColumn, costColumn + "_sum", costColumn + "_mean"}, column)
+}
 
 // symbol goes before a cost.
 func (c currency) symbol() string {

@@ -38,13 +38,19 @@ type decision struct {
 	// Terms and Caveats are those that all of several groups share.
 	Terms   []term
 	Caveats []string
+	// Together sums up the fleets of several groups that run side by side.
+	Together []string
 
 	contests []*contest
+	// upstream is the basis of what the stage read, for winners whose rows do not give their source.
+	upstream string
 }
 
 // Basis says in words where the figures come from.
 func (d *decision) Basis() string {
 	switch {
+	case len(d.Sources) == 0:
+		return d.upstream
 	case len(d.Sources) > 1:
 		return "partly measured, partly simulated"
 	case d.Sources[0] == results.Measured:
@@ -148,7 +154,7 @@ func (c *contest) byCost() bool { return c.Goals[0] == selection.Goal{Name: cost
 func (c *contest) goal() string { return inert(answer.Superlative(c.Goals[0])) }
 
 func (c *contest) format(value float64) string {
-	if c.objective() == costColumn {
+	if isHourly(c.objective()) {
 		return currency(c.Currency).money(value) + " an hour"
 	}
 	_, unit := answer.Figure(c.objective())
@@ -172,6 +178,9 @@ func (s *stored) decide(ctx context.Context) *decision {
 			continue
 		}
 		d.Stage, d.contests = r.StageName, append(d.contests, c)
+		if together := answer.Together(c.Decision); together != "" && len(r.Matrix) == 0 {
+			d.Together = append(d.Together, inert(together))
+		}
 		if len(c.Choices) == 0 {
 			choices = append(choices, &choice{key: r.Matrix, contest: c})
 		}
@@ -195,6 +204,9 @@ func (s *stored) decide(ctx context.Context) *decision {
 	}
 	if len(choices) == 1 && choices[0].won() {
 		choices[0].Facts = append(choices[0].Facts, s.nextSize(ctx, choices[0])...)
+	}
+	if d.Sources == nil && slices.ContainsFunc(choices, (*choice).won) {
+		d.upstream = s.basisOf(d.contests[0].Result)
 	}
 	d.Sentence = choices[0].Sentence
 	if len(choices) > 1 {

@@ -51,14 +51,22 @@ func (c *choice) facts() []fact {
 		hourly.Value, hourly.Note = c.money(cost), c.money(math.Round(cost*hoursPerMonth))+" a month"
 		hourly.Note = strings.Replace(hourly.Note, ".00", "", 1)
 		if gpus := winner.get("gpus"); gpus.Number() > 0 {
-			hourly.Note += ", for " + readable.Count(int(gpus.Number()), "GPU")
+			hourly.Note += ", for "
+			if autoscales(winner) {
+				hourly.Note += "up to "
+			}
+			hourly.Note += readable.Count(int(gpus.Number()), "GPU")
 		}
 	}
 	unit := fact{"Cost per million tokens", notKnown, "it takes a cost and a throughput"}
 	if cost := costPerMillion(winner); !math.IsNaN(cost) {
 		unit.Value, unit.Note = c.money(cost), "output tokens, at "+readable.Number(winner.number("output_tokens_per_s"))+" a second"
 	}
-	return slices.Concat(facts, []fact{hourly, unit, c.margin(), c.peak.fact()}, c.likelihood())
+	headroom := c.peak.fact()
+	if c.decided.Likelihood != nil && headroom.Known() {
+		headroom.Note += ", allowing for the prediction's error"
+	}
+	return slices.Concat(facts, []fact{hourly, unit, c.margin(), headroom}, c.likelihood())
 }
 
 // likelihood is the fact of a simulated winner whose error is known.

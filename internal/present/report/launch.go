@@ -61,8 +61,17 @@ func describePool(r row, prefix string) string {
 	if len(poolPrefixes(r)) > 1 {
 		noun = cmp.Or(strings.TrimSuffix(prefix, "_"), "prefill") + " replica"
 	}
-	return fmt.Sprintf("%s of %s\u00a0×\u00a0%s", readable.Count(int(replicas), noun), readable.Number(gpus), gpu)
+	count := readable.Count(int(replicas), noun)
+	if autoscales(r) && prefix == "" {
+		count = r.text("min_replicas") + " to " + readable.Count(int(r.number("max_replicas")), "autoscaled "+noun)
+	}
+	if spares := r.number("spare_replicas"); spares > 0 {
+		count += " and " + readable.Count(int(spares), "spare")
+	}
+	return fmt.Sprintf("%s of %s\u00a0×\u00a0%s", count, readable.Number(gpus), gpu)
 }
+
+func autoscales(r row) bool { return r.number("max_replicas") > r.number("min_replicas") }
 
 // describeFleet words a candidate's model and hardware, or returns "" if the row does not say.
 func describeFleet(r row) string {
@@ -92,10 +101,10 @@ func launchOf(r row) *launch {
 			}
 		}
 	}
-	l.Notes = append(l.Notes, fleetNotes(r)...)
 	if r.get(fleet.IDColumn).Valid {
 		l.addFiles(r)
 	}
+	l.Notes = append(l.Notes, fleetNotes(r)...)
 	return l
 }
 
@@ -111,19 +120,15 @@ func (l *launch) addFiles(r row) {
 
 // fleetNotes say what a fleet has beyond the command of one replica.
 func fleetNotes(r row) (notes []string) {
-	if spares := r.number("spare_replicas"); spares > 0 {
-		notes = append(notes, "Add "+readable.Count(int(spares), "spare replica")+" to each pool.")
+	if autoscales(r) {
+		notes = append(notes, "The study assumed an autoscaler with the policy "+r.text(fleet.AutoscaleColumn)+".")
 	}
-	if most := r.number("max_replicas"); most > 0 {
-		notes = append(notes, fmt.Sprintf("An autoscaler (%s) must keep from %s to %s.", r.text(fleet.AutoscaleColumn), r.text("min_replicas"), readable.Count(int(most), "replica")))
-	}
-	if router := r.text("router"); len(poolPrefixes(r)) > 1 {
-		notes = append(notes, "A proxy must send each request to a prefill replica and then to a decode replica; the study assumed "+cmp.Or(router, "its own")+" routing.")
-	} else if router != "" && (r.number("replicas") > 1 || notes != nil) {
-		notes = append(notes, "Put a load balancer in front; the study assumed "+router+" routing.")
-	}
-	if notes != nil {
-		notes = append(notes, "An export stage with the format shell, compose or kubernetes writes a file that starts the whole fleet.")
+	router := cmp.Or(r.text("router"), "its own")
+	switch {
+	case len(poolPrefixes(r)) > 1:
+		return append(notes, "A proxy must send each request to a prefill replica and then to a decode replica; the study assumed "+router+" routing.")
+	case r.get("router").Valid && (r.number("replicas") > 1 || r.number("spare_replicas") > 0 || autoscales(r)):
+		return append(notes, "The replicas need a load balancer; the study assumed "+router+" routing.")
 	}
 	return notes
 }

@@ -51,12 +51,12 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 		m.paragraph("> %s", measured.Text)
 	}
 	if d := r.Decision; d != nil {
-		if d.Sources != nil {
+		if d.Basis() != "" {
 			m.paragraph("This is %s.", d.Basis())
 		}
 		if d.Overview != nil {
 			m.table("Winners", d.Overview)
-			m.choice(&choice{Terms: d.Terms, Caveats: d.Caveats})
+			m.choice(&choice{Terms: d.Terms, Caveats: d.Caveats, Notes: d.Together})
 		} else {
 			m.choice(d.Choices[0])
 		}

@@ -133,7 +133,11 @@ func (f field) scatter(title, x, y string) *chart.Chart {
 	drawn := func(r row) bool { return complete(r) && chart.Finite(r.number(x)) && chart.Finite(r.number(y)) }
 	shown := filtered(rows, drawn)
 	if missing := len(rows) - len(shown); missing > 0 {
-		c.Caption = fmt.Sprintf("Not drawn: %s of %s, whose runs are broken or cut short, or give no finite figure.", readable.Number(float64(missing)), readable.Count(len(rows), "candidate"))
+		c.Caption = fmt.Sprintf("Not drawn: %s of %s, which were stopped early or have no sound figure.", readable.Number(float64(missing)), readable.Count(len(rows), "candidate"))
+	}
+
+	if f.has(results.ConfidenceColumn) {
+		c.Caption = strings.TrimSpace("A mark is the plain prediction, but its verdict allows for the error. " + c.Caption)
 	}
 
 	passes, passed, failed := meetsSLO, "meets the SLO", "misses it"

@@ -55,6 +55,8 @@ type finding struct {
 	Grid  *table.Grid
 	// Final is set if it ends the study.
 	Final bool
+	// Open is set if the decision sums it up, and so needs it in view.
+	Open bool
 }
 
 // Headline is the sentence that the page opens with: the decision, or else the one conclusion that
@@ -71,6 +73,9 @@ func (r *Report) Headline() string {
 
 // Lead is the finding's first line.
 func (f finding) Lead() string { return strings.SplitN(f.Text, "\n", 2)[0] }
+
+// SaysBasis reports whether Lead has said that its figures are simulated.
+func (f finding) SaysBasis() bool { return strings.HasSuffix(f.Lead(), "simulated, not measured.") }
 
 // Rest is what follows Lead.
 func (f finding) Rest() string { return strings.TrimSpace(strings.TrimPrefix(f.Text, f.Lead())) }
@@ -176,6 +181,7 @@ func (s *stored) findings(d *decision) []finding {
 					found = append(found, finding{
 						Stage: inert(r.Name), Text: clipped(inertLines(answer.Reason(said.Text))), Basis: s.basisOf(r),
 						Grid: inertGrid(said.Table), Final: d == nil && r == stage[0] && s.isLast(stage) && (i == 0 || r.Kind.Name != "select"),
+						Open: d != nil && d.Sources == nil && r.Kind.Name == "select",
 					})
 				}
 			}

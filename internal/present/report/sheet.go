@@ -115,7 +115,7 @@ func (c currency) cellsOf(column *table.Column) []string {
 			cells[i] = reasons[v.Str]
 		case v.Type == table.String:
 			cells[i] = clipped(inert(v.Str))
-		case v.Type.Numeric() && (name == costColumn || name == perMillionColumn):
+		case v.Type.Numeric() && (isHourly(name) || name == perMillionColumn):
 			cells[i] = c.money(v.Number())
 		case v.Type.Numeric() && slices.Contains([]string{"attainment", "predicted_attainment", "failure_rate", "confidence"}, name):
 			cells[i] = readable.Percent(v.Number())
@@ -137,9 +137,10 @@ func clipped(text string) string {
 
 // heading words the columns that most readers meet. Any other keeps its name.
 func heading(column string) string {
+	if isHourly(column) {
+		return answer.Condition(column)
+	}
 	switch column {
-	case costColumn:
-		return "cost per hour"
 	case perMillionColumn:
 		return "per million tokens"
 	case fleet.PowerColumn:

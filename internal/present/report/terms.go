@@ -19,8 +19,13 @@ import (
 const glossary = "TTFT is the time to a reply's first token, and TPOT the time for each token after it. " +
 	"The SLO is the promise about them, and attainment is the share of requests that keep it."
 
+const configLabel = "Config"
+
 // term is one of the premises of an answer.
 type term struct{ Label, Text string }
+
+// IsName reports whether Text must keep its case.
+func (t term) IsName() bool { return t.Label == configLabel }
 
 // traffic sums up the trace that a stage served.
 type traffic struct {
@@ -72,6 +77,9 @@ func (s *stored) terms(c *choice) []term {
 		prices += ", which are relative and have no unit"
 	}
 	terms := []term{{"Traffic", s.trafficOf(c.origin).text}, {"SLO", answer.SLO(c.decided.SLO)}}
+	if c.won() && !c.Doubtful() && len(c.key) == 0 && describeFleet(c.best) != "" { // The headline leaves out its settings.
+		terms = slices.Insert(terms, 0, term{configLabel, c.best.name()})
+	}
 	if c.contest.Where != "" {
 		terms = append(terms, term{"Condition", answer.Condition(c.contest.Where)})
 	}

@@ -6,12 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
 
-	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/decide/selection"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
@@ -26,17 +24,11 @@ type Effort string
 
 // The efforts.
 const (
-	// Auto takes the largest grid that is within whatIfBudget.
+	// Auto adds steps to the controls for as long as whatIfBudget lasts.
 	Auto Effort = "auto"
 	Full Effort = "full"
 	None Effort = "none"
 )
-
-// whatIfBudget bounds a grid's requests × searches × speed-ups × confidences × √limits, of which a core does about a million a second.
-const whatIfBudget = 6_000_000
-
-// mostSearches is how many kinds of fleet the auto settings may stand for before the grid takes a shortlist of them.
-const mostSearches = 64
 
 // whatIf is the section that answers for other traffic, limits, confidence and prices.
 type whatIf struct {
@@ -47,12 +39,13 @@ type whatIf struct {
 // variation is a study's question, and the grid around it.
 type variation struct {
 	*choice
-	predict.Question
-	grid predict.WhatIf
+	predict.WhatIf
 	// source is the configs stage, and latencies are those that the SLO limits.
 	source    port
 	latencies []string
 	factors   []float64
+	// budget is the most GPUs of some types that the select stage allows.
+	budget map[string]int
 }
 
 // whatIf returns nil for a study that does not choose one fleet by simulation.
@@ -80,35 +73,30 @@ func (s *stored) explore(ctx context.Context, c *choice, effort Effort, contradi
 	if err != nil {
 		return nil, err
 	}
-	note, err := v.chooseGrid(s.input(c.origin, "input").info().Rows, effort)
-	if err != nil {
+	if err := v.plan(s.input(c.origin, "input").info().Rows, effort); err != nil {
 		return nil, err
 	}
 	limit := option[float64](c.contest.Result, "max_failure_rate")
-	stored, err := c.origin.Memo(fmt.Sprint("what if ", v.grid, limit, v.Configs.Digest(), v.Leaders.Digest()), func() ([]byte, error) {
+	stored, err := c.origin.Memo(fmt.Sprint("what if ", effort, limit, v.budget, v.Configs.Digest()), func() ([]byte, error) {
 		x, err := s.experimentOf(c.origin)
 		if err != nil {
 			return nil, err
 		}
 		x.options.MaxFailureRate = limit
-		points, err := v.grid.Explore(ctx, x.options, v.Question, x.trace)
+		g, err := v.grow(ctx, x, effort)
 		if err != nil {
 			return nil, err
 		}
-		offers, err := tabulate(points)
-		if err != nil {
-			return nil, err
-		}
-		return json.Marshal(offers)
+		return json.Marshal(g)
 	})
-	var offers whatIfOffers
+	var g whatIfGrid
 	if err == nil {
-		err = json.Unmarshal(stored, &offers)
+		err = json.Unmarshal(stored, &g)
 	}
 	if err != nil {
 		return nil, err
 	}
-	data, err := v.data(offers, s.trafficOf(c.origin).rate)
+	data, err := v.data(g, s.trafficOf(c.origin).rate)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +104,7 @@ func (s *stored) explore(ctx context.Context, c *choice, effort Effort, contradi
 		return nil, errors.New("a search of the stage's fleets by their GPUs' prices does not give the answer above")
 	}
 	encoded, err := json.Marshal(data)
-	return &whatIf{Data: string(encoded), Note: note}, err
+	return &whatIf{Data: string(encoded), Note: v.note(effort)}, err
 }
 
 // agrees reports whether the grid's cost at the study's own point is the study's. It may be lower where the study's search was a heuristic.
@@ -134,7 +122,7 @@ func (v *variation) agrees(cost float64) bool {
 
 // variationOf finds the fleets that a rerun would choose among. Its error says why the report cannot tell.
 func (s *stored) variationOf(c *choice) (*variation, error) {
-	v := &variation{choice: c, source: s.input(c.origin, "configs")}
+	v := &variation{choice: c, source: s.input(c.origin, "configs"), budget: option[map[string]int](c.contest.Result, "budget")}
 	between := s.input(c.contest.Result, "input").Result
 	for between != nil && s.keepsTheCheapest(between) {
 		between = s.input(between, "input").Result
@@ -206,76 +194,16 @@ func (v *variation) applyWhere() error {
 	return nil
 }
 
-// steps are those of a grid's controls. The study's own confidence is added.
-type steps struct{ speedups, confidences, factors []float64 }
-
-// ladder lists the grids from the largest down.
-func ladder() []steps {
-	const plain = results.PlainConfidence
-	few := []float64{0.75, 1, 1.5}
-	return []steps{
-		{[]float64{0.5, 1, 1.5, 2, 3}, []float64{plain, 0.9, 0.95, 0.99}, []float64{0.5, 0.75, 1, 1.5, 2}},
-		{[]float64{0.5, 1, 1.5, 2, 3}, []float64{plain, 0.9, 0.95}, few},
-		{[]float64{0.5, 1, 2}, []float64{plain, 0.9, 0.95}, few},
-		{[]float64{0.5, 1, 2}, []float64{plain, 0.9}, few},
-		{[]float64{1, 2}, []float64{plain}, []float64{1, 1.5}},
-		{[]float64{1, 2}, nil, []float64{1, 1.5}},
+// note says what the controls leave out.
+func (v *variation) note(effort Effort) string {
+	var sentences []string
+	if v.Shortlist {
+		sentences = append(sentences, "These controls resize the study's best fleets, and plain ones with each degree of tensor parallelism. A rerun searches every layout, and may find a cheaper one.")
 	}
-}
-
-// chooseGrid takes the largest grid that the effort allows. The note says what it left out.
-func (v *variation) chooseGrid(requests int, effort Effort) (note string, err error) {
-	searches, err := v.Searches(false)
-	if searches > mostSearches && fleet.HasAuto(v.Configs) {
-		v.grid.Shortlist = true
-		note = "These controls resize the study's best fleets, and plain ones with each degree of tensor parallelism. A rerun searches every layout, and may find a cheaper one."
-		searches, err = v.Searches(true)
+	if effort == Auto {
+		sentences = append(sentences, "For more steps on the controls, run “runner report --what-if full”.")
 	}
-	if err != nil {
-		return "", err
-	}
-	for i, steps := range ladder() {
-		v.setGrid(steps)
-		work := float64(requests*searches*len(v.grid.Speedups)*len(v.grid.Confidences)) * math.Sqrt(float64(len(v.grid.Limits)))
-		if effort == Full || work <= whatIfBudget {
-			if i > 0 {
-				note += " For more steps on each control, run “runner report --what-if full”."
-			}
-			return strings.TrimSpace(note), nil
-		}
-	}
-	return "", errors.New("the study is large; “runner report --what-if full” simulates them all the same")
-}
-
-func (v *variation) setGrid(steps steps) {
-	slo := v.decided.SLO
-	v.grid.Speedups = steps.speedups
-	if option[int](v.origin, "concurrency") > 0 {
-		v.grid.Speedups = []float64{1}
-	}
-	v.grid.Confidences = []float64{results.PlainConfidence}
-	if v.hasErrors() {
-		v.grid.Confidences = append(steps.confidences, max(slo.Confidence, results.PlainConfidence))
-		slices.Sort(v.grid.Confidences)
-		v.grid.Confidences = slices.Compact(v.grid.Confidences)
-	}
-
-	_, limits := slo.ScaleLimits(nil)
-	v.latencies = filtered(latencies(), func(name string) bool {
-		return slices.ContainsFunc(limits, func(l metrics.LatencyLimit) bool { return l.Latency == name })
-	})
-	v.factors, v.grid.Limits = steps.factors, []map[string]float64{{}}
-	for _, latency := range v.latencies {
-		var longer []map[string]float64
-		for _, factors := range v.grid.Limits {
-			for _, factor := range v.factors {
-				factors = maps.Clone(factors)
-				factors[latency] = factor
-				longer = append(longer, factors)
-			}
-		}
-		v.grid.Limits = longer
-	}
+	return strings.Join(sentences, " ")
 }
 
 // hasErrors reports whether a prediction's error is known, so that confidence has a meaning.

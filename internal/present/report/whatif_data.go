@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"math"
@@ -16,16 +15,14 @@ import (
 	"github.com/studyrunner/studyrunner/internal/present/answer"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
-	"github.com/studyrunner/studyrunner/internal/serving/predict"
 	"github.com/studyrunner/studyrunner/pipeline"
-	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 // whatIfData is all that whatif.js needs. It looks a point up and multiplies by prices, and judges nothing.
 type whatIfData struct {
-	// Axes are traffic, confidence and then the latencies. Points has the last of them running fastest.
+	// Axes are traffic, confidence and then the latencies.
 	Axes []whatIfAxis `json:"axes"`
-	whatIfOffers
+	whatIfGrid
 	// Answer is the cost of the study's winner, or 0.
 	Answer float64       `json:"answer"`
 	Prices []whatIfPrice `json:"prices"`
@@ -35,24 +32,12 @@ type whatIfData struct {
 	Currency string       `json:"currency"`
 }
 
-// whatIfOffers is the part that takes simulation, and is cached.
-type whatIfOffers struct {
-	Points [][]int       `json:"points"` // places in Fleets
-	Fleets []whatIfFleet `json:"fleets"`
-}
-
 type whatIfAxis struct {
 	Name   string    `json:"name"`
 	Label  string    `json:"label"`
 	Values []float64 `json:"values"`
 	Steps  []string  `json:"steps"` // the values in words
 	Base   int       `json:"base"`
-}
-
-type whatIfFleet struct {
-	Config string         `json:"config"`
-	Words  string         `json:"words"`
-	GPUs   map[string]int `json:"gpus"`
 }
 
 type whatIfPrice struct {
@@ -74,43 +59,19 @@ type whatIfStages struct {
 	Select   map[string]any `json:"select"`
 }
 
-func (v *variation) data(offers whatIfOffers, rate float64) (*whatIfData, error) {
-	d := &whatIfData{Axes: v.axes(rate), Currency: currency(v.contest.Currency).symbol(), Prices: []whatIfPrice{}, whatIfOffers: offers}
+func (v *variation) data(g whatIfGrid, rate float64) (*whatIfData, error) {
+	d := &whatIfData{Axes: v.axes(g, rate), Currency: currency(v.contest.Currency).symbol(), Prices: []whatIfPrice{}, whatIfGrid: g}
 	if v.won() {
 		d.Answer = v.value()
 	}
 	d.Stages = whatIfStages{writtenOptions(v.source.Result), writtenOptions(v.origin), writtenOptions(v.contest.Result)}
 	delete(d.Stages.Simulate, "keep_requests")
 	delete(d.Stages.Simulate, "keep_iterations")
-	for _, factors := range v.grid.Limits {
+	for _, factors := range v.Limits {
 		slo, _ := v.decided.SLO.ScaleLimits(factors)
 		d.SLOs = append(d.SLOs, whatIfSLO{slo.Request, slo.Summary})
 	}
 	return d, v.addPrices(d)
-}
-
-func tabulate(points [][]predict.Offer) (whatIfOffers, error) {
-	d, places := whatIfOffers{Fleets: []whatIfFleet{}}, map[string]int{}
-	for _, offers := range points {
-		point := []int{}
-		for _, o := range offers {
-			id := o.Config.Get(fleet.IDColumn).Str
-			if _, known := places[id]; !known {
-				t, err := table.FromRecords(o.Config)
-				if err != nil {
-					return d, err
-				}
-				config := row{t, 0}
-				places[id] = len(d.Fleets)
-				d.Fleets = append(d.Fleets, whatIfFleet{config.name(), cmp.Or(describeFleet(config), config.name()), o.GPUs})
-			}
-			if !slices.Contains(point, places[id]) {
-				point = append(point, places[id])
-			}
-		}
-		d.Points = append(d.Points, point)
-	}
-	return d, nil
 }
 
 func (v *variation) addPrices(d *whatIfData) error {
@@ -135,18 +96,18 @@ func (v *variation) addPrices(d *whatIfData) error {
 	return nil
 }
 
-func (v *variation) axes(rate float64) []whatIfAxis {
+func (v *variation) axes(g whatIfGrid, rate float64) []whatIfAxis {
 	axis := func(name, label string, values []float64, base float64, word func(float64) string) whatIfAxis {
 		return whatIfAxis{name, label, values, mapped(values, word), max(0, slices.Index(values, base))}
 	}
 	axes := []whatIfAxis{
-		axis("traffic", "Traffic", v.grid.Speedups, 1, func(speedup float64) string {
+		axis("traffic", "Traffic", g.Speedups, 1, func(speedup float64) string {
 			if math.IsNaN(rate) {
 				return readable.Number(speedup) + "×"
 			}
 			return readable.Number(speedup) + "×, " + readable.Number(speedup*rate) + " requests/s"
 		}),
-		axis("confidence", "Likelihood of meeting the SLO", v.grid.Confidences, v.decided.SLO.Confidence, func(confidence float64) string {
+		axis("confidence", "Likelihood of meeting the SLO", g.Confidences, v.decided.SLO.Confidence, func(confidence float64) string {
 			if confidence == results.PlainConfidence {
 				return "50%, the plain prediction"
 			}

@@ -4,31 +4,33 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/studyrunner/studyrunner/internal/base/parallel"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
-// WhatIf is a grid of variations on a study. Its points run through the speed-ups, then the confidences, and fastest through the limits.
+// WhatIf is a study's question, ready to be asked again under other conditions.
 type WhatIf struct {
-	Speedups, Confidences []float64
-	// Limits has factors on the SLO's bounds, by latency. None may be looser than a later one in every latency.
-	Limits []map[string]float64
-	// Shortlist leaves out most of what auto settings stand for. It keeps the leaders' own settings, and each
-	// degree of tensor parallelism with one pool and the likeliest tuning.
-	Shortlist bool
-}
-
-// Question is what a study chose among.
-type Question struct {
 	// Configs may have open rows. Leaders has the fleets that did best in the study, from the best down.
 	Configs, Leaders *table.Table
 	Traffic          fleet.Traffic
+	// Shortlist leaves out most of what auto settings stand for. It keeps the leaders' own settings, and each
+	// degree of tensor parallelism with one pool and the likeliest tuning.
+	Shortlist bool
+	// Limits has factors on the SLO's bounds, by latency. None may be looser than a later one in every latency.
+	Limits []map[string]float64
+}
+
+// Demand is a speed-up of the trace, and the confidence with which a fleet must take it.
+type Demand struct{ Speedup, Confidence float64 }
+
+// Explored has a demand's offers under each of the limits, and how many requests it took to simulate them.
+type Explored struct {
+	Offers    [][]Offer
+	Simulated int
 }
 
 // Offer is a fleet that passes at some point of a grid.
@@ -47,31 +49,27 @@ type line struct {
 	rank int
 }
 
-// Searches counts the kinds of fleet whose sizes each point searches. One with two pools is as much work as several.
-func (q Question) Searches(shortlist bool) (searches int, err error) {
-	const splitWork = 8
-	lines, err := q.lines(shortlist)
-	for _, l := range lines {
-		searches += 1 + (l.space.Pools()-1)*(splitWork-1)
-	}
-	return searches, err
+// Searches counts the kinds of fleet whose sizes are searched under each limit.
+func (w WhatIf) Searches() (int, error) {
+	lines, err := w.lines()
+	return len(lines), err
 }
 
-func (q Question) lines(shortlist bool) (lines []line, err error) {
-	spaces, err := fleet.Spaces(q.Configs, q.Traffic)
+func (w WhatIf) lines() (lines []line, err error) {
+	spaces, err := fleet.Spaces(w.Configs, w.Traffic)
 	if err != nil {
 		return nil, err
 	}
-	leaders, parser := make([]fleet.Candidate, q.Leaders.Len()), fleet.NewParser(catalog.GPUs())
+	leaders, parser := make([]fleet.Candidate, w.Leaders.Len()), fleet.NewParser(catalog.GPUs())
 	for i := range leaders {
-		leaders[i], err = parser.Parse(q.Leaders.Record(i))
+		leaders[i], err = parser.Parse(w.Leaders.Record(i))
 		if err != nil {
 			return nil, err
 		}
 	}
 	for _, space := range slices.DeleteFunc(spaces, func(s *fleet.Space) bool { return !s.Priced() }) {
 		for _, layouts := range space.Layouts {
-			lines = append(lines, linesOf(space, layouts, leaders, shortlist)...)
+			lines = append(lines, linesOf(space, layouts, leaders, w.Shortlist)...)
 		}
 	}
 	if len(lines) == 0 {
@@ -108,31 +106,24 @@ func linesOf(space *fleet.Space, layouts [2]fleet.Layout, leaders []fleet.Candid
 	return lines
 }
 
-// Explore returns, for each point, the passing fleets that some set of prices makes the cheapest. It lists those that tie
-// with them too, unless the study's search is for the cheapest, which keeps one. A fleet's simulation at a speed-up and a confidence serves all the limits.
-func (w WhatIf) Explore(ctx context.Context, o Options, q Question, trace *table.Table) ([][]Offer, error) {
-	points := make([][]Offer, len(w.Speedups)*len(w.Confidences)*len(w.Limits))
-	cells := len(w.Speedups) * len(w.Confidences)
-	err := parallel.For(cells, func(i int) error {
-		i = cells - 1 - i // The heaviest go first, so that the workers end together.
-		speedup := w.Speedups[i/len(w.Confidences)]
-		offered, err := workload.Speedup(trace, speedup)
-		if err != nil {
-			return err
-		}
-		lines, err := q.lines(w.Shortlist) // A space is not safe for concurrent use.
-		if err != nil {
-			return err
-		}
-		verdicts, err := newLimitVerdicts(o, lines, offered, w.Confidences[i%len(w.Confidences)], w.Limits)
-		if err != nil {
-			return fmt.Errorf("at %g times the traffic: %w", speedup, err)
-		}
-		r := newResizer(verdicts, speedup, o.Search != Cheapest)
-		for limit := range slices.Backward(w.Limits) {
-			points[i*len(w.Limits)+limit] = r.offers(ctx, limit)
-		}
-		return verdicts.err
-	})
-	return points, err
+// Explore finds the passing fleets that some set of prices makes the cheapest. It also lists those that tie with
+// them, unless the study's search is for the cheapest, which keeps one.
+func (w WhatIf) Explore(ctx context.Context, o Options, trace *table.Table, d Demand) (Explored, error) {
+	offered, err := workload.Speedup(trace, d.Speedup)
+	if err != nil {
+		return Explored{}, err
+	}
+	lines, err := w.lines()
+	if err != nil {
+		return Explored{}, err
+	}
+	verdicts, err := newLimitVerdicts(o, lines, offered, d.Confidence, w.Limits)
+	if err != nil {
+		return Explored{}, err
+	}
+	r, offers := newResizer(verdicts, d.Speedup, o.Search != Cheapest), make([][]Offer, len(w.Limits))
+	for limit := range slices.Backward(w.Limits) {
+		offers[limit] = r.offers(ctx, limit)
+	}
+	return Explored{offers, verdicts.simulated}, verdicts.err
 }

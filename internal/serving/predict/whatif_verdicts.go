@@ -36,6 +36,8 @@ type limitVerdicts struct {
 	attempts map[attemptKey]*attempt
 	buffers  Buffers
 	err      error
+	// simulated counts requests.
+	simulated int
 }
 
 type attemptKey struct {
@@ -146,9 +148,11 @@ func (x *limitVerdicts) narrow(ctx context.Context, e Evaluator, t *attempt, tra
 	}
 	e.Judge, e.StopEarly = judge(limit), true
 	v, err := e.Run(ctx, t.Candidate, trace, t.Buffers, sim.Observer{})
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	x.simulated += v.seen
+	switch {
 	case v.Abandoned != "" && v.seen >= trace.Len()/4:
 		x.miss(t, limit, missed)
 		return nil, nil
