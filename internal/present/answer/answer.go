@@ -114,11 +114,11 @@ func (d decision) assurance() string {
 		lines = append(lines, together)
 	}
 	for _, c := range d.Choices {
-		if len(d.Choices) <= mostGroups && !d.Pareto {
-			lines = append(lines, Assurance(d.Goals[0], c, PerHour)...)
-		}
 		if c.Standing != "" && len(lines) < selection.MaxExplained {
 			lines = append(lines, Standing(c.Best.Name, c.Standing))
+		}
+		if len(d.Choices) <= mostGroups && !d.Pareto {
+			lines = append(lines, Assurance(d.Goals[0], c, PerHour)...)
 		}
 	}
 	if prices := Prices(d.Decision); prices != "" {
@@ -206,6 +206,8 @@ func (d decision) provenance() string {
 		return ""
 	case len(d.Sources) > 1:
 		return " Some winners are measured, and some only simulated."
+	case d.Sources[0] == results.Simulated && slices.ContainsFunc(d.Choices, func(c selection.Choice) bool { return c.Standing == selection.Confirmed }):
+		return " These figures are simulated."
 	case d.Sources[0] == results.Simulated:
 		return " This is simulated, not measured."
 	}

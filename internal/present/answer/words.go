@@ -74,6 +74,10 @@ func otherFigure(column string) (name, unit string) {
 	switch column {
 	case "power_w":
 		return "power", " W"
+	case "meets_slo":
+		return "it meets the SLO", ""
+	case "meets_slo_measured":
+		return "it met the SLO when measured", ""
 	case "peak_requests_per_s":
 		return "peak rate", " requests/s"
 	}
@@ -87,7 +91,7 @@ func otherFigure(column string) (name, unit string) {
 	for i, part := range parts {
 		parts[i] = cmp.Or(map[string]string{"gpu": "GPU", "gpus": "GPUs", "kv": "KV", "gib": "GiB", "slo": "SLO"}[part], part)
 	}
-	return strings.Replace(strings.Join(parts, " "), "meets SLO", "meets the SLO", 1), ""
+	return strings.Join(parts, " "), ""
 }
 
 // words gives numbers the unit, which is that of the figure that they are compared with.
@@ -142,6 +146,9 @@ func binaryWords(n *ast.BinaryNode, unit string) string {
 	case "||", "or":
 		return operand(n.Left, "") + " or " + operand(n.Right, "")
 	case "??":
+		if fallback, ok := n.Right.(*ast.BoolNode); ok && fallback.Value {
+			return operand(n.Left, "") + ", or that is not known"
+		}
 		return operand(n.Left, unit) + " (" + operand(n.Right, unit) + " if unknown)"
 	case "+", "-":
 		return operand(n.Left, unit) + map[string]string{"+": " plus ", "-": " less "}[n.Operator] + operand(n.Right, unit)

@@ -10,9 +10,10 @@ func TestConditionsReadAsWords(t *testing.T) {
 	for condition, want := range map[string]string{
 		"ttft_ms <= 500 + input_tokens / 8 && 30 > tpot_ms": "TTFT is at most 500 ms plus 1 ms for every 8 input tokens and TPOT is under 30 ms",
 		"tp == 1 && (pp == 1 || dp == 1) && gpus < 9":       "tp is 1, (pp is 1 or dp is 1) and GPUs is under 9",
+		"meets_slo && (meets_slo_measured ?? true)":         "it meets the SLO and (it met the SLO when measured, or that is not known)",
 		"e2e_slowdown_p50 < 1.25":                           "median end-to-end latency slowdown is under 1.25×",
 		`ttft_ms <= (tier == "paid" ? 300 : 2000)`:          `TTFT is at most (300 ms if tier is "paid", otherwise 2,000 ms)`,
-		"meets_slo && (gpus <= 2 || tp == 1)":               "meets the SLO and (GPUs is at most 2 or tp is 1)",
+		"meets_slo && (gpus <= 2 || tp == 1)":               "it meets the SLO and (GPUs is at most 2 or tp is 1)",
 	} {
 		if got := answer.Condition(condition); got != want {
 			t.Errorf("%s reads %q, want %q", condition, got, want)

@@ -54,11 +54,17 @@ func rerun(t *testing.T, spec, added string) (winners []string, cost float64) {
 	return winners, cost
 }
 
-func testWhatIf(t *testing.T, b *browser) {
-	b.open(pageOf(t, reportOf(t, writeStudy(t, sizingStudy))), 1280)
+func (b *browser) openControls(spec string) {
+	b.t.Helper()
+	b.open(pageOf(b.t, reportOf(b.t, writeStudy(b.t, spec))), 1280)
 	b.eval(`var section = document.querySelector("#what-if"), text = name => section.querySelector("." + name).textContent,
 		control = name => section.querySelector("form").elements[name],
-		set = (name, value) => { control(name).value = value; control(name).dispatchEvent(new Event("input", {bubbles: true})) }`)
+		set = (name, value) => { control(name).value = value; control(name).dispatchEvent(new Event("input", {bubbles: true})) },
+		slide = (name, share) => set(name, Math.floor(share * (1 + Number(control(name).max))))`)
+}
+
+func testWhatIf(t *testing.T, b *browser) {
+	b.openControls(sizingStudy)
 	atFirst := b.eval(`text("cost") + text("spec")`)
 	b.want(`document.querySelector("h1").textContent.includes(text("cost"))`, "true")
 
@@ -74,27 +80,50 @@ func testWhatIf(t *testing.T, b *browser) {
 	b.want(`set("price h100", -1), text("cost")`, `"Enter a price"`)
 	b.want(`section.querySelector("form button").click(), text("cost") + text("spec")`, atFirst)
 
+	b.wantReruns(sizingStudy, 20)
+}
+
+func testWhatIfAmongAutoSettings(_ *testing.T, b *browser) {
+	spec := strings.NewReplacer("tp: [1, 2], replicas: {from: 1, to: 8}", "tp: auto, replicas: auto, router: auto",
+		"configs: fleets,", "configs: fleets, search: cheapest,", "where: gpus <= 14, ", "").Replace(sizingStudy)
+	b.openControls(spec)
+	b.want(`document.querySelector("h1").textContent.includes(text("cost"))`, "true")
+	b.wantReruns(spec, 8)
+}
+
+func testWhatIfWithTwoPoolsAndABudget(_ *testing.T, b *browser) {
+	spec := strings.NewReplacer("tp: [1, 2],", "decode_replicas: {from: 1, to: 5},", "requests: 1000", "requests: 600",
+		"where: gpus <= 14,", "budget: {h100: 4},").Replace(sizingStudy)
+	b.openControls(spec)
+	b.wantReruns(spec, 8)
+}
+
+// wantReruns sets the controls at random, and runs the stages that the page then shows.
+func (b *browser) wantReruns(spec string, points int) {
+	b.t.Helper()
 	random, costs := rand.New(rand.NewPCG(20, 20)), map[string]bool{}
-	for range 20 {
-		b.eval(fmt.Sprintf(`set("traffic", %d); set("confidence", %d); set("ttft", %d); set("tpot", %d); set("price a100", %g); set("price h100", %g)`,
-			random.IntN(5), random.IntN(3), random.IntN(5), random.IntN(5), float64(2+random.IntN(8))/4, float64(6+random.IntN(12))/4))
+	for range points {
+		for _, slider := range []string{"traffic", "confidence", "ttft", "tpot"} {
+			b.eval(fmt.Sprintf(`slide(%q, %g)`, slider, random.Float64()))
+		}
+		b.eval(fmt.Sprintf(`set("price a100", %g); set("price h100", %g)`, float64(2+random.IntN(8))/4, float64(6+random.IntN(12))/4))
 		var shown struct {
 			Cost, Spec string
 			Configs    []string
 		}
 		b.decode(`({cost: text("cost"), spec: text("spec"), configs: JSON.parse(section.dataset.configs)})`, &shown)
-		winners, cost := rerun(t, sizingStudy, shown.Spec)
+		winners, cost := rerun(b.t, spec, shown.Spec)
 		want := fmt.Sprintf("$%.2f an hour", cost)
 		if winners == nil {
 			want = "No fleet passes"
 		}
 		if shown.Cost != want || slices.ContainsFunc(winners, func(name string) bool { return !slices.Contains(shown.Configs, name) }) {
-			t.Errorf("the page has %s with %q, and a rerun %s with %q:\n%s", shown.Cost, shown.Configs, want, winners, shown.Spec)
+			b.t.Errorf("the page has %s with %q, and a rerun %s with %q:\n%s", shown.Cost, shown.Configs, want, winners, shown.Spec)
 		}
 		costs[want] = true
 	}
-	if len(costs) < 10 {
-		t.Errorf("the points have only the costs %v", costs)
+	if len(costs) < points/2 {
+		b.t.Errorf("the points have only the costs %v", costs)
 	}
 	b.wantSound()
 }

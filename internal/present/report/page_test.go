@@ -93,6 +93,8 @@ func TestPageInABrowser(t *testing.T) {
 	run("hostile text is inert", testHostileText)
 	run("20,000 candidates sort and filter", testManyCandidates)
 	run("what-if points equal a rerun", testWhatIf)
+	run("so do those among auto settings", testWhatIfAmongAutoSettings)
+	run("and those with two pools and a budget", testWhatIfWithTwoPoolsAndABudget)
 	run("a step can be picked", testStepPicker)
 	run("tables keep their bearings", testCandidatesTable)
 	run("tenants and windows are drawn", testGroups)
@@ -230,6 +232,30 @@ stages:
 `)).Decision.Choices[0].Facts[3]
 		if headroom.Known() != known {
 			t.Errorf("where %s: %v", where, headroom)
+		}
+	}
+}
+
+func TestTheFirstScreenSaysWhatIsPaidFor(t *testing.T) {
+	const study = `
+version: 1
+stages:
+  a: {kind: generate, rate: 2, duration_s: 120, model: llama-3.1-8b}
+  b: {kind: generate, rate: 2, duration_s: 120, model: qwen3-8b}
+  both: {kind: concat, inputs: [a, b]}
+  fleets: {kind: configs, grid: {gpu: h100, %s}, gpus: {h100: {price_per_hour: 2}}}
+  runs: {kind: simulate, input: %s, configs: fleets, slo: {request: ttft_ms <= 4000}}
+  best: {kind: select, input: runs, minimize: cost_per_hour}
+`
+	for _, c := range []struct{ grid, trace, want string }{
+		{"model: llama-3.1-8b, spare_replicas: 1", "a", "on 1 replica and 1 spare of"},
+		{"model: llama-3.1-8b, autoscale: {target: 20, min_replicas: 1, max_replicas: 3}", "a", "on 1 to 3 autoscaled replicas of"},
+		{"model: [llama-3.1-8b, qwen3-8b]", "both", "Together the 2 fleets cost"},
+	} {
+		var summary strings.Builder
+		check(t, reportOf(t, writeStudy(t, fmt.Sprintf(study, c.grid, c.trace))).WriteMarkdown(&summary))
+		if !strings.Contains(summary.String(), c.want) {
+			t.Errorf("with %s, the summary lacks %q:\n%s", c.grid, c.want, &summary)
 		}
 	}
 }

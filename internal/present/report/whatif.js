@@ -10,7 +10,7 @@ function yaml(value) {
 }
 
 function whatIf(section) {
-  const { axes, points, fleets, prices, slos, stages, currency, answer } = JSON.parse(section.dataset.whatIf);
+  const { axes, points, fleets, prices, slos, stages, currency, winner, answer } = JSON.parse(section.dataset.whatIf);
   const show = (name, ...content) => section.querySelector("." + name).replaceChildren(...content);
   const money = (amount, digits = 2) => currency + amount.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
   const indexOf = (steps, from) => axes.slice(from).reduce((index, axis, i) => index * axis.values.length + steps[from + i], 0);
@@ -24,10 +24,11 @@ function whatIf(section) {
     element("fieldset", {}, element("legend", {}, "Price of one GPU for an hour" + (currency && " (" + currency.trim() + ")")),
       ...prices.map(({ gpu }, i) => element("label", {}, gpu.toUpperCase(), fields[i]))));
 
-  // offers lists a point's fleets from the cheapest. Costs are rounded as the runner rounds them, so that ties are ties.
+  // offers lists a point's fleets from the cheapest. Costs are rounded as the runner rounds them, so that ties are ties,
+  // which go to the study's own winner.
   function offers(steps, paid) {
     const cost = fleet => Math.round(1e9 * prices.reduce((sum, { gpu }, i) => sum + paid[i] * (fleet.gpus[gpu] ?? 0), 0)) / 1e9;
-    return points[indexOf(steps, 0)].map(place => ({ ...fleets[place], cost: cost(fleets[place]) })).sort((a, b) => a.cost - b.cost);
+    return points[indexOf(steps, 0)].map(place => ({ ...fleets[place], cost: cost(fleets[place]) })).sort((a, b) => a.cost - b.cost || (b.config === winner) - (a.config === winner));
   }
 
   function change(cost) {
@@ -76,9 +77,12 @@ function whatIf(section) {
     const tied = found.filter(offer => offer.cost === best.cost);
     section.dataset.configs = JSON.stringify(tied.map(offer => offer.config));
     show("cost", best ? money(best.cost) + " an hour" : "No fleet passes");
-    show("fleet", best ? [...new Set(tied.map(offer => offer.words))].join(", or at the same cost ") : "None of the fleets that were tried meets this SLO. Allow more replicas or other layouts, or add a faster GPU.");
+    show("ties", tied.length > 1 ? "At the same cost: " + tied.slice(1).map(offer => offer.config).join("; ") + "." : "");
+    show("fleet", best ? best.words : "None of the fleets that were tried meets this SLO. Allow more replicas or other layouts, or add a faster GPU.");
     show("change", best ? money(best.cost * 730, 0) + " a month" + change(best.cost) + "." : "");
-    show("others", ...found.slice(0, 6).map(offer => meter(offer.config, offer, found.slice(0, 6).at(-1).cost, tied.includes(offer))));
+    const types = offer => Object.keys(offer.gpus).join();
+    const others = found.filter(offer => offer === found.find(first => types(first) === types(offer))).slice(0, 6);
+    show("others", ...others.map(offer => meter(offer.config, offer, others.at(-1).cost, tied.includes(offer))));
     const byTraffic = axes[0].values.map((_, step) => offers([step, ...steps.slice(1)], paid)[0]);
     const most = Math.max(...byTraffic.map(offer => offer?.cost ?? 0));
     show("growth", ...byTraffic.map((offer, step) => meter(axes[0].steps[step], offer, most, step === steps[0])));

@@ -23,7 +23,8 @@ type whatIfData struct {
 	// Axes are traffic, confidence and then the latencies.
 	Axes []whatIfAxis `json:"axes"`
 	whatIfGrid
-	// Answer is the cost of the study's winner, or 0.
+	// Winner names the study's own, and Answer is its cost. They are zero if it has none.
+	Winner string        `json:"winner"`
 	Answer float64       `json:"answer"`
 	Prices []whatIfPrice `json:"prices"`
 	// SLOs has the conditions for each combination of the latencies' steps.
@@ -62,7 +63,7 @@ type whatIfStages struct {
 func (v *variation) data(g whatIfGrid, rate float64) (*whatIfData, error) {
 	d := &whatIfData{Axes: v.axes(g, rate), Currency: currency(v.contest.Currency).symbol(), Prices: []whatIfPrice{}, whatIfGrid: g}
 	if v.won() {
-		d.Answer = v.value()
+		d.Winner, d.Answer = v.Config, v.value()
 	}
 	d.Stages = whatIfStages{writtenOptions(v.source.Result), writtenOptions(v.origin), writtenOptions(v.contest.Result)}
 	delete(d.Stages.Simulate, "keep_requests")

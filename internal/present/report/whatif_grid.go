@@ -18,7 +18,7 @@ import (
 
 const (
 	// whatIfBudget is how many requests a grid may simulate. A core does one or two million a second.
-	whatIfBudget = 6_000_000
+	whatIfBudget = 7_500_000
 	// mostOffered bounds the trace's requests times the searches, since the first demands are explored whatever they take.
 	mostOffered = 2_000_000
 	// mostSearches is how many kinds of fleet auto settings may stand for before the grid takes a shortlist of them.

@@ -106,8 +106,7 @@ func linesOf(space *fleet.Space, layouts [2]fleet.Layout, leaders []fleet.Candid
 	return lines
 }
 
-// Explore finds the passing fleets that some set of prices makes the cheapest. It also lists those that tie with
-// them, unless the study's search is for the cheapest, which keeps one.
+// Explore finds the passing fleets that some set of prices makes the cheapest, with those that tie with them.
 func (w WhatIf) Explore(ctx context.Context, o Options, trace *table.Table, d Demand) (Explored, error) {
 	offered, err := workload.Speedup(trace, d.Speedup)
 	if err != nil {
@@ -121,7 +120,7 @@ func (w WhatIf) Explore(ctx context.Context, o Options, trace *table.Table, d De
 	if err != nil {
 		return Explored{}, err
 	}
-	r, offers := newResizer(verdicts, d.Speedup, o.Search != Cheapest), make([][]Offer, len(w.Limits))
+	r, offers := newResizer(verdicts, d.Speedup), make([][]Offer, len(w.Limits))
 	for limit := range slices.Backward(w.Limits) {
 		offers[limit] = r.offers(ctx, limit)
 	}

@@ -26,8 +26,6 @@ type resizer struct {
 	ceiling int
 	// floors has, by line and limit, the positions below which each pool was seen to fail.
 	floors [][][2]int
-	// ties keeps an offer that takes the same GPUs as an earlier one.
-	ties bool
 	// found has the offers under the current limit, and best those that stood under each limit so far.
 	found []costed
 	best  [][]costed
@@ -38,8 +36,8 @@ type costed struct {
 	gpus map[string]int
 }
 
-func newResizer(verdicts *limitVerdicts, speedup float64, ties bool) *resizer {
-	r := &resizer{limitVerdicts: verdicts, speedup: speedup, ceiling: leastCeiling, ties: ties, best: make([][]costed, len(verdicts.limits))}
+func newResizer(verdicts *limitVerdicts, speedup float64) *resizer {
+	r := &resizer{limitVerdicts: verdicts, speedup: speedup, ceiling: leastCeiling, best: make([][]costed, len(verdicts.limits))}
 	for _, l := range r.lines {
 		r.floors = append(r.floors, make([][2]int, len(r.limits)))
 		r.ceiling = max(r.ceiling, ceilingGrowth*max(l.led[0], l.led[1]))
@@ -65,10 +63,9 @@ func (r *resizer) gpus(s sized) map[string]int {
 }
 
 // beaten reports whether an offer needs no more of any GPU, and fewer of some. No prices can then make that offer the dearer.
-// With orTied, the same GPUs are enough.
-func (r *resizer) beaten(gpus map[string]int, orTied bool) bool {
+func (r *resizer) beaten(gpus map[string]int) bool {
 	return slices.ContainsFunc(r.found, func(offer costed) bool {
-		fewer := orTied || len(offer.gpus) < len(gpus)
+		fewer := len(offer.gpus) < len(gpus)
 		for name, count := range offer.gpus {
 			if count > gpus[name] {
 				return false
@@ -84,7 +81,7 @@ func (r *resizer) offers(ctx context.Context, limit int) (offers []Offer) {
 	for _, line := range r.order(limit) {
 		r.search(ctx, line, limit)
 	}
-	r.best[limit] = slices.DeleteFunc(slices.Clone(r.found), func(offer costed) bool { return r.beaten(offer.gpus, false) })
+	r.best[limit] = slices.DeleteFunc(slices.Clone(r.found), func(offer costed) bool { return r.beaten(offer.gpus) })
 	for _, offer := range r.best[limit] {
 		l := r.lines[offer.line]
 		offers = append(offers, Offer{l.space.Record(l.at(offer.at)), offer.gpus})
@@ -127,7 +124,7 @@ func (r *resizer) open(s sized, pool int) (n int, all bool) {
 	count := r.count(s.line, pool)
 	n = sort.Search(count, func(i int) bool {
 		s.at[pool] = i
-		return r.beaten(r.gpus(s), !r.ties)
+		return r.beaten(r.gpus(s))
 	})
 	return n, n == count
 }
