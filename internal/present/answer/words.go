@@ -147,7 +147,7 @@ func binaryWords(n *ast.BinaryNode, unit string) string {
 		return operand(n.Left, "") + " or " + operand(n.Right, "")
 	case "??":
 		if fallback, ok := n.Right.(*ast.BoolNode); ok && fallback.Value {
-			return operand(n.Left, "") + ", or that is not known"
+			return "(" + operand(n.Left, "") + ", or that is not known)"
 		}
 		return operand(n.Left, unit) + " (" + operand(n.Right, unit) + " if unknown)"
 	case "+", "-":

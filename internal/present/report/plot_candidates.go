@@ -33,7 +33,7 @@ func (s *stored) tradeOffs(d *decision) []group {
 	add := func(stage string, f field) {
 		if f.table != nil && f.table.Len() > 1 && isResults(f.table.Names()) {
 			f.currency, f.palette = s.currency, s.palette
-			text := strings.TrimSuffix(readable.Count(f.table.Len(), "candidate")+", "+basisOfRows(f.table), ", ") + "."
+			text := strings.TrimSpace(readable.Count(f.table.Len(), "candidate") + ". " + lead(basisOfRows(f.table)))
 			groups = append(groups, group{Stage: inert(stage), Text: text, charts: f.charts()})
 		}
 	}
