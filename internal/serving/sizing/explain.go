@@ -21,7 +21,8 @@ func (s *searcher) explain(o *outcome) {
 		if !s.found {
 			return
 		}
-		s.best = o.Best
+		nearest := o.Best
+		s.best = s.shrink(s.shapeOf(nearest), nearest, func(smaller candidate) bool { return !s.improves(nearest, smaller) })
 	}
 	o.Won = s.passes(s.best) && s.confirmed(s.best)
 	usual := s.best

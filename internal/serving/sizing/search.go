@@ -15,9 +15,9 @@ const (
 	leastNeed = 0.75
 	// With no cost to beat, a shape gets firstAmple times those replicas, and then ampleGrowth times more for as long as that helps.
 	firstAmple, ampleGrowth = 5, 6
-	// A round runs the whole trace for at most offersOfShape of one shape. It ends after mostDoubtful failures
-	// of candidates that had missed their short runs, or mostFailures of any.
-	offersOfShape, mostDoubtful, mostFailures = 2, 3, 12
+	// A round runs the whole trace for at most offersOfShape of one shape. It ends after mostDoubtful failures of
+	// candidates that had missed their short runs, or mostFailures of any, unless the budget has room for a near rival.
+	offersOfShape, mostDoubtful, mostFailures = 4, 3, 12
 	// limitGrowth raises the cost to beat when no candidate below it passes.
 	limitGrowth = 1.25
 )
@@ -131,7 +131,8 @@ func (s *searcher) tryBelow(shape *shape) (tried []candidate) {
 		if s.hopeless(tried[0]) {
 			shape.hopelessAt = shape.Cost(c.Point)
 		}
-		if s.promising(tried[0]) || limit == s.limit || ample > float64(s.demand.requests) || c.Replicas[fleet.MainPool] >= s.excerpt.Len() {
+		idle := float64(slices.Min(c.Replicas[:shape.Pools()])) >= s.underWay(tried[0])
+		if s.promising(tried[0]) || limit == s.limit || idle || ample > float64(s.demand.requests) {
 			return tried
 		}
 	}
@@ -142,6 +143,16 @@ func (s *searcher) overloaded(shape *shape, c candidate) bool {
 		return false
 	}
 	return float64(c.Replicas[0]) < leastNeed*shape.pools[0].need || float64(c.Replicas[1]) < leastNeed*shape.pools[1].need
+}
+
+// mayReachLimit reports whether the batches of a candidate that has been scored come near its max_num_seqs or another's.
+func (s *searcher) mayReachLimit(shape *shape, scored, other candidate) bool {
+	const peakOverMean = 4
+	decodes := shape.Pools() - 1
+	perRank := s.underWay(scored) / float64(scored.Replicas[decodes]*scored.Layouts[decodes].DP)
+	a, _ := shape.Candidate(scored.Point)
+	b, _ := shape.Candidate(other.Point)
+	return peakOverMean*perRank >= float64(min(a.MaxNumSeqs, b.MaxNumSeqs))
 }
 
 // improves reports whether a candidate scores clearly better than another.
@@ -195,10 +206,16 @@ func (s *searcher) tune(shape *shape, best candidate, limit float64) []candidate
 		walk(func(direction int) (candidate, bool) { return shape.rebalanced(best, direction, limit) })
 	}
 	walk(budgets)
-	for _, knob := range []fleet.Knob{fleet.RouterKnob, fleet.SequencesKnob} {
-		for value := 0; value < shape.Values(knob) && !s.hopeless(best); value++ {
-			c := best
-			c.Tuning[knob] = value
+	with := func(knob fleet.Knob, value int) candidate {
+		c := best
+		c.Tuning[knob] = value
+		return c
+	}
+	for router := 0; router < shape.Values(fleet.RouterKnob) && !s.hopeless(best); router++ {
+		try(with(fleet.RouterKnob, router))
+	}
+	for sequences := 0; sequences < shape.Values(fleet.SequencesKnob) && !s.hopeless(best); sequences++ {
+		if c := with(fleet.SequencesKnob, sequences); s.mayReachLimit(shape, best, c) {
 			try(c)
 		}
 	}
@@ -259,22 +276,25 @@ func (s *searcher) round() (improved bool) {
 	var offers []offer
 	for _, shape := range s.listed {
 		tried := slices.DeleteFunc(s.tryBelow(shape), s.hopeless)
+		// Equal scores come of a limit that was never reached.
+		tried = slices.CompactFunc(tried, func(a, b candidate) bool { return s.score(a) == s.score(b) })
 		for _, c := range tried[:min(len(tried), offersOfShape)] {
 			offers = append(offers, offer{c, shape})
 		}
 	}
 	slices.SortStableFunc(offers, func(a, b offer) int { return byScore(s.score(a.candidate), s.score(b.candidate)) })
 	doubtful := 0
-	for _, o := range offers[:min(len(offers), mostFailures)] {
+	for failures, o := range offers {
+		affordable := int64(len(s.judged)+1)*int64(s.trace.Len()) <= s.budget
+		if (doubtful >= mostDoubtful || failures >= mostFailures) && (!affordable || !s.nearRival(o.candidate)) {
+			break
+		}
 		if s.passes(o.candidate) {
 			s.take(s.shrink(o.shape, o.candidate, func(c candidate) bool { return !s.hopeless(c) && s.passes(c) }))
 			return true
 		}
 		if s.score(o.candidate).Margin < 0 {
 			doubtful++
-		}
-		if doubtful == mostDoubtful {
-			break
 		}
 	}
 	return false

@@ -25,6 +25,8 @@ type trials struct {
 	// judged has the candidates that were simulated on the whole trace, in order, and nearest is the one that scored best.
 	judged  []candidate
 	nearest *candidate
+	// lowestPassed is the lowest margin in a short run, if below 0, of a candidate that passed on the whole trace.
+	lowestPassed float64
 	// strict has every pass confirmed by its whole row.
 	strict bool
 }
@@ -84,19 +86,35 @@ func (t *trials) allowance() float64 {
 	return max(1-t.options.SLO.Attainment, 1/float64(t.excerpt.Len()))
 }
 
+// underWay is the mean number of requests in a candidate during its short run, by Little's law.
+func (t *trials) underWay(c candidate) float64 {
+	requests := float64(t.excerpt.Len())
+	if t.excerptDemand.spanS == 0 || t.excerpt.Concurrency > 0 {
+		return requests
+	}
+	return requests * min(1, t.score(c).MeanLatencyS/t.excerptDemand.spanS)
+}
+
 // byScore puts the better first.
 func byScore(a, b predict.Score) int {
 	return cmp.Or(cmp.Compare(b.Margin, a.Margin), cmp.Compare(a.MeanLatencyS, b.MeanLatencyS))
 }
 
 // hopeless reports whether a short run missed by so much that the whole trace is not worth running: with half
-// the attainment that is asked for, or with a figure at twice its limit.
+// the attainment that is asked for, or with a figure at twice its limit, and far below all that have passed.
 func (t *trials) hopeless(c candidate) bool {
 	floor := -1.0
 	if slo := t.options.SLO; slo.Request != "" {
 		floor = -slo.Attainment / 2 / t.allowance()
 	}
-	return t.score(c).Margin < floor
+	return t.score(c).Margin < floor && !t.nearRival(c)
+}
+
+// nearRival reports whether a short run was nearly as good as that of a candidate that passed on the whole trace.
+// The excerpt of a bursty trace is far harder than the whole, so that can be well below 0.
+func (t *trials) nearRival(c candidate) bool {
+	const share, slack = 1.1, 0.5
+	return t.score(c).Margin >= float64(share*t.lowestPassed)-slack
 }
 
 // promising reports whether a candidate passed its short run, and has not failed since.
@@ -116,6 +134,9 @@ func (t *trials) passes(c candidate) bool {
 		}
 		verdict, t.err = t.evaluator.Passes(t.ctx, one, t.confidence)
 		t.verdicts[c], t.judged = verdict, append(t.judged, c)
+		if score, screened := t.scores[c]; screened && verdict.Passes {
+			t.lowestPassed = min(t.lowestPassed, score.Margin)
+		}
 	}
 	return verdict.Passes && (!t.strict || t.confirmed(c))
 }
