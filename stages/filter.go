@@ -3,6 +3,7 @@ package stages
 import (
 	"context"
 
+	"github.com/studyrunner/studyrunner/internal/decide/selection"
 	"github.com/studyrunner/studyrunner/pipeline"
 )
 
@@ -17,11 +18,14 @@ func (*filterStage) Plan(p *pipeline.Planner) {
 
 func (*filterStage) Run(_ context.Context, env *pipeline.Env) error {
 	input := env.Input("input")
-	_, keep, err := testCondition(env, "where", input)
+	where, keep, err := testCondition(env, "where", input)
 	if err != nil {
 		return err
 	}
-	kept := input.Filter(keep, true)
+	kept, err := selection.Filtered(input, keep, where, env.Params())
+	if err != nil {
+		return err
+	}
 	noteKept(env, kept, input)
 	env.SetTable(pipeline.Main, kept)
 	env.SetSubset("dropped", "input", keep, false)

@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,11 +14,51 @@ import (
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
+// hiddenColumn says, on the rows that a filter kept, how it may have hidden their winner.
+const hiddenColumn = "hidden_by_filter"
+
+// searched is the results of a search that left out the larger fleets.
+type searched struct{ rows *table.Table }
+
+// Filtered returns the rows of a table that a filter keeps. If the filter drops a search's smallest passing fleet for
+// something that a larger one might put right, they say so, and cannot be selected from.
+func Filtered(t *table.Table, keep []bool, where *expr.Program, params expr.Params) (*table.Table, error) {
+	kept, pruned := t.Filter(keep, true), t.Column(results.PrunedColumn)
+	if pruned == nil || pruned.Type != table.Bool || !results.Is(t) {
+		return kept, nil
+	}
+	for row := range int32(t.Len()) {
+		if keep[row] || !cell(pruned, row).Bool {
+			continue
+		}
+		clause, hopeless, err := searched{t}.unmetClause(where, params, row)
+		if err != nil {
+			return nil, err
+		}
+		if clause != nil && !hopeless {
+			why := searched{t}.ignored(clause, t.Record(int(row)).Get(fleet.NameColumn).Brief())
+			return kept.With(table.NewCoded(hiddenColumn, table.Slots[int32](kept.Len()), []string{why})), nil
+		}
+	}
+	return kept, nil
+}
+
+// ignored says that the search did not know of a clause which rules out a config, and what to do.
+func (s searched) ignored(clause *expr.Program, config string) string {
+	return fmt.Sprintf("`search: %s` did not know of %s, which rules out %s, and it left out the larger fleets that might meet that; %s, or leave out `search`",
+		s.search(), clause, config, s.placeFor(clause))
+}
+
 // checkPruned refuses a rule whose winner may be among the fleets that a search of replicas left out. That is so if it
 // rejects a family's smallest passing fleet, which would have won, for something that a larger one might put right.
 func (s *Selection) checkPruned() error {
 	if s.pruned == nil || s.pruned.Type != table.Bool {
 		return nil
+	}
+	for row := 0; s.rows.Column(hiddenColumn) != nil && row < s.rows.Len(); row++ {
+		if why := s.rows.Column(hiddenColumn).Value(row); why.Valid {
+			return option.Errorf("input", "a filter may have hidden the winner: %s", why)
+		}
 	}
 	if err := s.checkCheapest(); err != nil {
 		return err
@@ -28,23 +69,24 @@ func (s *Selection) checkPruned() error {
 		if !cell(s.pruned, row).Bool || s.qualified[row] || !s.rule.Pareto && best >= 0 && compare(row, best) >= 0 {
 			continue
 		}
-		clause, hopeless, err := s.unmetClause(row)
+		clause, hopeless, err := s.searched().unmetClause(s.rule.Where, s.rule.Params, row)
 		switch {
 		case err != nil:
 			return err
 		case hopeless:
 		case clause != nil:
-			return option.Errorf("where", "`search: %s` did not know of %s, which rules out %s, and it left out the larger fleets that might meet that; %s, or leave out `search`",
-				s.search(), clause, s.name(row), s.placeFor(clause))
+			return option.Errorf("where", "%s", s.searched().ignored(clause, s.name(row)))
 		case s.whyUnreliable(row) != "":
-			return option.Errorf("max_failure_rate", "`search: %s` did not know of this limit, which rules out %s, and it left out the larger fleets; give the simulate stage the same max_failure_rate", s.search(), s.name(row))
+			return option.Errorf("max_failure_rate", "`search: %s` did not know of this limit, which rules out %s, and it left out the larger fleets; give the simulate stage the same max_failure_rate", s.searched().search(), s.name(row))
 		}
 	}
 	return nil
 }
 
+func (s *Selection) searched() searched { return searched{s.rows} }
+
 // search names the one that pruned the rows.
-func (s *Selection) search() string {
+func (s searched) search() string {
 	if s.rows.Column(results.CandidatesColumn) != nil {
 		return "cheapest"
 	}
@@ -58,7 +100,7 @@ func variesOnOneGPU(column string) bool {
 
 // checkCheapest refuses a rule that asks another question than the one which `search: cheapest` answered.
 func (s *Selection) checkCheapest() error {
-	if s.search() != "cheapest" {
+	if s.searched().search() != "cheapest" {
 		return nil
 	}
 	const kept = "`search: cheapest` kept only the cheapest config of each model, GPU type and set of labels"
@@ -66,7 +108,7 @@ func (s *Selection) checkCheapest() error {
 		return option.Errorf("per", "%s, and not of each %s; give each value a label, or use `search: replicas`", kept, s.rule.Per[i])
 	}
 	goal := s.rule.Objectives[0]
-	if goal.Maximize || s.rule.Pareto || slices.ContainsFunc(s.varying(goal.Reads), func(name string) bool {
+	if goal.Maximize || s.rule.Pareto || slices.ContainsFunc(s.searched().varying(goal.Reads), func(name string) bool {
 		return !slices.Contains([]string{fleet.CostColumn, fleet.GPUsColumn, fleet.PowerColumn}, name)
 	}) {
 		return option.Errorf("input", "%s, so it can only be ranked by the lowest cost_per_hour, gpus or power_w; use `search: replicas` or none", kept)
@@ -75,12 +117,12 @@ func (s *Selection) checkCheapest() error {
 }
 
 // unmetClause returns a clause of where that a row misses. hopeless says that every larger fleet of its family misses one too.
-func (s *Selection) unmetClause(row int32) (unmet *expr.Program, hopeless bool, err error) {
-	if s.rule.Where == nil {
+func (s searched) unmetClause(where *expr.Program, params expr.Params, row int32) (unmet *expr.Program, hopeless bool, err error) {
+	if where == nil {
 		return nil, false, nil
 	}
 	one := s.rows.Slice(int(row), int(row)+1)
-	for _, clause := range s.rule.Where.Clauses() {
+	for _, clause := range where.Clauses() {
 		met, err := clause.Test(one)
 		if err != nil {
 			return nil, false, err
@@ -89,7 +131,7 @@ func (s *Selection) unmetClause(row int32) (unmet *expr.Program, hopeless bool, 
 			continue
 		}
 		varying := s.varying(clause.Columns())
-		limits := metrics.Limits(metrics.Bind(clause.String(), s.rule.Params), one.Record(0))
+		limits := metrics.Limits(metrics.Bind(clause.String(), params), one.Record(0))
 		capsSize := len(limits) == 1 && limits[0].Upper && len(varying) == 1 && limits[0].Figure == varying[0] && isSize(varying[0]) &&
 			(s.search() == "replicas" || varying[0] == fleet.CostColumn || varying[0] == fleet.GPUsColumn)
 		if len(varying) == 0 || capsSize {
@@ -101,7 +143,7 @@ func (s *Selection) unmetClause(row int32) (unmet *expr.Program, hopeless bool, 
 }
 
 // varying leaves out the columns that are the same throughout a family: a config's, which come first, but for its sizes.
-func (s *Selection) varying(columns []string) []string {
+func (s searched) varying(columns []string) []string {
 	names := s.rows.Names()
 	config := names[:max(0, slices.Index(names, results.SourceColumn))]
 	return slices.DeleteFunc(slices.Clone(columns), func(name string) bool {
@@ -117,7 +159,7 @@ func isSize(column string) bool {
 }
 
 // placeFor says where a search would know of a clause.
-func (s *Selection) placeFor(clause *expr.Program) string {
+func (s searched) placeFor(clause *expr.Program) string {
 	varying := s.varying(clause.Columns())
 	switch {
 	case slices.Contains(varying, results.ConfidenceColumn):

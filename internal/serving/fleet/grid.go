@@ -141,4 +141,3 @@ func (g Grid) combination(i int) table.Record {
 	}
 	return row
 }
-

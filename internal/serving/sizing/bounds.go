@@ -118,6 +118,15 @@ func sumOfSmallest[T int64 | float64](values []T, leftOut int) (sum float64) {
 	return sum
 }
 
+// verdictRequests estimates how many requests a verdict simulates. A trace of under a minute is usually repeated.
+func (d *demand) verdictRequests() int64 {
+	const usualS = 60
+	if d.spanS == 0 {
+		return int64(d.requests)
+	}
+	return int64(float64(d.requests) * max(1, usualS/d.spanS))
+}
+
 // rejected is the share of the requests that a server with this max_model_len refuses.
 func (d *demand) rejected(maxModelLen int) float64 {
 	fitting, _ := slices.BinarySearch(d.lengths, int64(maxModelLen)+1)

@@ -285,7 +285,7 @@ func (s *searcher) round() (improved bool) {
 	slices.SortStableFunc(offers, func(a, b offer) int { return byScore(s.score(a.candidate), s.score(b.candidate)) })
 	doubtful := 0
 	for failures, o := range offers {
-		affordable := int64(len(s.judged)+1)*int64(s.trace.Len()) <= s.budget
+		affordable := int64(len(s.judged)+1)*s.demand.verdictRequests() <= s.budget
 		if (doubtful >= mostDoubtful || failures >= mostFailures) && (!affordable || !s.nearRival(o.candidate)) {
 			break
 		}

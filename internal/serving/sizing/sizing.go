@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/studyrunner/studyrunner/internal/base/option"
+	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/decide/results"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
@@ -25,6 +26,9 @@ import (
 
 // The default budgets of one group, in simulated requests: where a pool may have any size, and where the configs list every size.
 const openBudget, listedBudget = 1_000_000, 20_000_000
+
+// maxRate bounds the requests a second, since each verdict simulates minutes of them.
+const maxRate = 5000
 
 // Search goes through two rounds of independent units, one for each group: at the SLO's confidence, and then as plainly
 // predicted. Run may be called for different units at once. Collect must be called for every unit of a round before the next.
@@ -66,6 +70,10 @@ func TrafficOf(trace *table.Table) fleet.Traffic {
 // New prepares to search configs, whose rows may be open, on a trace.
 func New(o predict.Options, configs, trace *table.Table) (*Search, error) {
 	o.Search = predict.Exhaustive
+	if rate := workload.Rate(trace); o.SLO.Sustained && o.Clients.Concurrency == 0 && workload.Duration(trace) > 0 && rate > maxRate {
+		return nil, option.Errorf("input", "`search: cheapest` takes at most %s requests a second, and this trace has %s; size a fleet for a share of the traffic, and multiply its replicas",
+			readable.Number(maxRate), readable.Number(rate))
+	}
 	s := &Search{options: o, trace: trace}
 	if err := s.divide(results.Configs(configs)); err != nil {
 		return nil, option.Errorf("configs", "%w", err)

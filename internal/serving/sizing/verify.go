@@ -30,7 +30,7 @@ func (s *searcher) verify() (proven bool) {
 // undecided lists, from the cheapest up, the candidates below the limit that no bound rules out, unless they are more than the budget allows.
 func (s *searcher) undecided(onlyLargest bool) (rest []candidate, fits bool) {
 	const mostListed = 1_000_000
-	room := int(min(s.budget/int64(s.trace.Len()), mostListed))
+	room := int(min(s.budget/s.demand.verdictRequests(), mostListed))
 	for _, shape := range s.all {
 		if shape.excluded() {
 			continue
