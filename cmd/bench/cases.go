@@ -78,23 +78,38 @@ func simulatorCases() []scenario {
 		chat   = "chat: {kind: load, path: chat.csv}\ntrace: {kind: rescale, input: chat, rate: 44}"
 		engine = "max_num_seqs: 128, max_num_batched_tokens: 2048, "
 	)
-	return []scenario{
+	const (
+		agents = "rate: 20, prefix: {tokens: 1024, count: 50}, sessions: {turns: 4}"
+		daily  = "phases: [{rate: 2, end_rate: 80, duration_s: 3600}, {rate: 80, end_rate: 2, duration_s: 3600}, {rate: 40, duration_s: 1e6}]"
+	)
+	var routers []scenario
+	for _, router := range []string{"round_robin", "least_loaded", "token_jsq", "session_affine", "prefix_aware", "llm_d", "dynamo"} {
+		routers = append(routers, generated("5,000 replicas, "+router, 200_000, "rate: 25000", "replicas: 5000, router: "+router, ""))
+	}
+	for _, router := range []string{"session_affine", "prefix_aware", "llm_d", "dynamo"} {
+		routers = append(routers, generated("sessions, "+router, 200_000, agents, "replicas: 8, router: "+router, ""))
+	}
+	return append(routers, []scenario{
 		simulation("simulate chat, 8 replicas", 193_660, "requests", chat, engine+"replicas: 8", ""),
 		simulation("sweep of 100 fleets", 19_366, "requests each", chat, engine+"replicas: {from: 1, to: 100}", ""),
 		simulation("sweep of many candidates", 20_000, "candidates", "trace: {kind: generate, rate: 10, requests: 100}",
 			"max_num_batched_tokens: 32768, max_num_seqs: <1..n>", ""),
 		generated("1 replica", 200_000, "rate: 8", "replicas: 1", ""),
-		generated("1,000 replicas", 200_000, "rate: 8000", "replicas: 1000, router: least_loaded", ""),
 		generated("long prompts", 200_000, "rate: 1, input_tokens: {mean: 60000, std: 20000, max: 120000}", "replicas: 8", ""),
 		generated("one-token outputs", 200_000, "rate: 100, output_tokens: 1", "replicas: 8", ""),
 		generated("30,000-token outputs", 200_000, "rate: 0.1, output_tokens: 30000", "replicas: 8", ""),
 		generated("overload with preemption", 200_000, "rate: 500, output_tokens: {mean: 1000, std: 800, max: 8000}", "kv_blocks: 4000", ""),
-		generated("prefix caching", 50_000, "rate: 40, prefix: {tokens: 1024, count: 50}, sessions: {turns: 4}", "replicas: 8, router: prefix_aware", ""),
+		generated("a shared prefix", 500_000, "rate: 40, prefix: {tokens: 2048}", "replicas: 8", ""),
+		generated("a CPU cache tier", 200_000, agents, "replicas: 8, kv_blocks: 9000, kv_offload_gib: 64", ""),
+		simulation("simulate priorities", 200_000, "requests", `equal: {kind: generate, requests: <n>, rate: 40, burst: 500}
+			trace: {kind: derive, input: equal, columns: {priority: id % 3}}`, "replicas: 2", ""),
+		generated("an autoscaler", 300_000, daily, "router: least_loaded, autoscale: {target: 16, min_replicas: 1, max_replicas: 8}", ""),
+		generated("and search a policy", 300_000, daily, "router: least_loaded, autoscale: hpa", ""),
 		generated("prefill and decode pools", 200_000, "rate: 40", "replicas: 4, decode_replicas: 4", ""),
 		generated("and search replicas", 50_000, "rate: 400", "replicas: {from: 1, to: 256}", "search: replicas"),
 		generated("and search rate", 50_000, "rate: 40", "replicas: 8", "search: rate"),
 		{name: "configs", size: 20_000, unit: "candidates", stages: "fleets: {kind: configs, grid: {model: llama-3.1-8b, gpu: h100, replicas: {from: 1, to: <n>}}}"},
-	}
+	}...)
 }
 
 func tableCases() []scenario {

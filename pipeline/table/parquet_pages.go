@@ -227,7 +227,6 @@ func (e *chunkEncoder) flatPage(c *Column, encoding format.Encoding) error {
 }
 
 func (e *chunkEncoder) listPage(c *Column) error {
-	const nullList, emptyList, element = 0, 1, 2
 	var definitions levelRuns
 	entries := 0
 	for i := range c.Len() {
@@ -238,7 +237,7 @@ func (e *chunkEncoder) listPage(c *Column) error {
 		case n == 0:
 			definitions.add(emptyList, 1)
 		default:
-			definitions.add(element, n)
+			definitions.add(listElement, n)
 			e.runs.add(1, n-1)
 			entries += n - 1
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/base/parallel"
 )
 
-// ReadParquet reads a whole Parquet file, ours or another program's, as [ParquetFile.Column] does.
+// ReadParquet reads a whole Parquet file, ours or another program's, as [ParquetFile.Column] does. Lists may be kept as runs.
 func ReadParquet(r io.ReaderAt, size int64) (*Table, error) {
 	file, err := OpenParquet(r, size)
 	if err != nil {
@@ -23,7 +23,10 @@ func ReadParquet(r io.ReaderAt, size int64) (*Table, error) {
 	}
 	columns := make([]*Column, len(file.fields))
 	err = parallel.For(len(columns), func(i int) (err error) {
-		columns[i], err = file.Column(i)
+		columns[i], err = file.readRuns(file.fields[i])
+		if columns[i] == nil && err == nil {
+			columns[i], err = file.Column(i)
+		}
 		return err
 	})
 	if err != nil {

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	parquetMagic = "PAR1"
+	parquetMagic   = "PAR1"
+	parquetCreator = "studyrunner"
 	// A row group has at most maxGroupRows, and fewer if a column's chunk would be much over chunkBytes.
 	maxGroupRows = 1 << 17
 	chunkBytes   = 2 << 20
@@ -59,7 +60,7 @@ var encoders = sync.Pool{New: func() any { return new(chunkEncoder) }}
 // every processor, which is why pages are encoded compactly but not compressed: compressors differ
 // between their assembly and portable versions.
 func (t *Table) WriteParquet(w io.Writer) error {
-	footer := parquetFooter{Version: 2, Schema: t.parquetSchema(), Rows: int64(t.Len()), CreatedBy: "studyrunner"}
+	footer := parquetFooter{Version: 2, Schema: t.parquetSchema(), Rows: int64(t.Len()), CreatedBy: parquetCreator}
 	groupRows := t.groupRows()
 	footer.RowGroups = make([]parquetRowGroup, (t.Len()+groupRows-1)/groupRows)
 	if _, err := io.WriteString(w, parquetMagic); err != nil {

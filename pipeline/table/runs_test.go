@@ -51,3 +51,26 @@ func TestRunsActAsTheirElements(t *testing.T) {
 		}
 	}
 }
+
+func TestLongListsAreReadBackAsRuns(t *testing.T) {
+	for runLength, wantRuns := range map[int]bool{500: true, 2: false} {
+		var lists RunLists
+		var null []bool
+		for row := 0; lists.size < 2*fewestForRuns; row++ {
+			for run := range row % 3 * 500 / runLength {
+				lists.AppendRun(int64(7*row-run), runLength)
+			}
+			lists.EndRow()
+			null = append(null, row%6 == 0)
+		}
+		want := New(lists.Column("ids").WithNulls(null))
+		var file bytes.Buffer
+		if err := want.WriteParquet(&file); err != nil {
+			t.Fatal(err)
+		}
+		got, err := ReadParquet(bytes.NewReader(file.Bytes()), int64(file.Len()))
+		if err != nil || got.Digest() != want.Digest() || (got.Column("ids").runs != nil) != wantRuns {
+			t.Errorf("with runs of %d, the values or their form differ (error %v)", runLength, err)
+		}
+	}
+}

@@ -20,6 +20,8 @@ const (
 	MaxTraceYears = 10
 	// MaxRequests keeps one simulation, with its trace, under 10 GB.
 	MaxRequests = 100_000_000
+	// bytesPerRequest is the least that a request takes in its table and in the outcomes.
+	bytesPerRequest = 80
 )
 
 // Clients is how a trace is sent. Its JSON form is the options of the same names.
@@ -80,6 +82,9 @@ func NewTrace(t *table.Table, c Clients) (*Trace, error) {
 		return nil, metrics.ErrNothingOffered
 	} else if t.Len() > MaxRequests {
 		return nil, fmt.Errorf("the trace has %d requests, and the limit is %d; `window` can take its busiest part", t.Len(), MaxRequests)
+	}
+	if err := workload.CheckMemory("simulating", t.Len(), bytesPerRequest); err != nil {
+		return nil, err
 	}
 	trace := &Trace{Table: t, clients: c, columns: columns{timeScale: 1}, Workload: sim.Workload{
 		Concurrency: c.Concurrency, Timeout: metrics.FromSeconds(c.TimeoutS),

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math"
+
+	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
 // MaxRequests is the most requests that Generate makes.
@@ -90,7 +92,7 @@ func (a Arrivals) times(ctx context.Context, r random) (times []float64, ends []
 	if a.Process == "at_once" {
 		return make([]float64, a.Requests), []int{a.Requests}, nil
 	}
-	times = make([]float64, 0, expected+expected/100)
+	times = table.Slots[float64](expected + expected/100)[:0]
 	position, start, gap := 0.0, 0.0, a.gapSampler(r)
 	for _, phase := range a.phases() {
 		for size := phase.expected(); position < size && (a.Requests == 0 || len(times) < a.Requests); {

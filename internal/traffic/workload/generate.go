@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,9 @@ const (
 	MaxTokens = 1_000_000_000 // in one prompt or reply
 	MaxValues = 125_000_000   // cells and block ids in all
 )
+
+// traceColumns counts those that every generated trace has.
+const traceColumns = 4
 
 // Recipe describes a synthetic trace. The schema of the generate kind documents its fields.
 type Recipe struct {
@@ -35,13 +39,12 @@ func Generate(ctx context.Context, recipe Recipe, source *table.Table, seed uint
 	if eachRowOnce {
 		recipe.Requests = source.Len()
 	}
+	if err := recipe.checkSize(); err != nil {
+		return nil, err
+	}
 	arrivals, phaseEnds, err := recipe.times(ctx, newRandom(seed, Arrival))
 	if err != nil {
 		return nil, err
-	}
-	const traceColumns = 4
-	if err := checkValues(float64(len(arrivals) * (traceColumns + sharingValues))); err != nil && recipe.Shared() {
-		return nil, err // before the slow part
 	}
 	t := table.New(table.NewInts(ID, relational.CountUp(len(arrivals))), table.NewFloats(Arrival, arrivals))
 	if _, err := Numbers(t, Arrival); err != nil {
@@ -67,7 +70,7 @@ func Generate(ctx context.Context, recipe Recipe, source *table.Table, seed uint
 		t = t.Without(Blocks, BlockTokens, CachedTokens) // they described other prompts
 	}
 	if recipe.Model != "" {
-		t = t.With(table.Repeat("model", table.StringValue(recipe.Model), t.Len()))
+		t = t.With(table.Repeat(Model, table.StringValue(recipe.Model), t.Len()))
 	}
 	if recipe.Phases != nil {
 		t = t.With(table.NewInts("phase", numberRuns(phaseEnds)))
@@ -75,11 +78,20 @@ func Generate(ctx context.Context, recipe Recipe, source *table.Table, seed uint
 	return recipe.apply(ctx, t, seed)
 }
 
+// checkSize refuses a trace that is sure to be too large, before any of it is made.
+func (r Recipe) checkSize() error {
+	requests, err := r.Expected()
+	if err == nil && r.Shared() {
+		err = checkValues(float64(requests * (traceColumns + sharingValues)))
+	}
+	return cmp.Or(err, CheckMemory("generating", requests, 8*traceColumns))
+}
+
 // Columns returns a table without rows that has the columns which Generate gives when there is no source.
 func (r Recipe) Columns() *table.Table {
 	t := table.New(table.NewInts(ID, nil), table.NewFloats(Arrival, nil), table.NewInts(InputTokens, nil), table.NewInts(OutputTokens, nil))
 	if r.Model != "" {
-		t = t.With(table.NewStrings("model", nil))
+		t = t.With(table.NewStrings(Model, nil))
 	}
 	if r.Phases != nil {
 		t = t.With(table.NewInts("phase", nil))
@@ -105,7 +117,7 @@ func numberRuns(ends []int) []int64 {
 }
 
 func drawLengths(ctx context.Context, name string, n int, draw func() float64) (*table.Column, error) {
-	lengths := make([]int64, n)
+	lengths := table.Slots[int64](n)
 	for i := range lengths {
 		if i%cancelEvery == 0 && ctx.Err() != nil {
 			return nil, ctx.Err()

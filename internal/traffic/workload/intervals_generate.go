@@ -60,9 +60,9 @@ func GenerateObserved(ctx context.Context, recipe Recipe, intervals []Interval, 
 		t = t.With(blocks, table.Repeat(BlockTokens, table.IntValue(recipe.BlockTokens), n))
 	}
 	if recipe.Model != "" {
-		t = t.With(table.Repeat("model", table.StringValue(recipe.Model), n))
+		t = t.With(table.Repeat(Model, table.StringValue(recipe.Model), n))
 	} else if intervals[0].Model != "" {
-		t = t.With(table.NewStrings("model", models))
+		t = t.With(table.NewStrings(Model, models))
 	}
 	t, err = InArrivalOrder(t)
 	if err != nil {
@@ -213,34 +213,40 @@ func observedLengths(column string, intervals []Interval, members [][]int32, n i
 // sharedOpenings returns blocks in which each prompt opens with its share of one text that its model's prompts
 // all have, so that a cache of any size hits that share of the tokens.
 func sharedOpenings(lengths []int64, hitRatios []float64, models []string, blockTokens int64) (*table.Column, error) {
-	offsets := make([]int, len(lengths)+1)
-	for row, length := range lengths {
-		offsets[row+1] = offsets[row] + int((length+blockTokens-1)/blockTokens)
+	values := float64(sharingValues * len(lengths))
+	for _, length := range lengths {
+		values += float64(blocksIn(length, blockTokens))
 	}
-	if err := checkValues(float64(offsets[len(lengths)] + sharingValues*len(lengths))); err != nil {
+	if err := checkValues(values); err != nil {
 		return nil, err
 	}
+	// A model's opening so far is the first blocks of a row.
 	type opening struct {
-		blocks []int64
+		row    int
+		blocks int64
 		owed   float64 // tokens that whole blocks have not yet matched
 	}
-	ids, nextID, openings := make([]int64, offsets[len(lengths)]), int64(0), map[string]*opening{}
+	var ids table.RunLists
+	nextID, openings := int64(0), map[string]*opening{}
 	for row, length := range lengths {
 		if openings[models[row]] == nil {
 			openings[models[row]] = &opening{}
 		}
-		o, own := openings[models[row]], ids[offsets[row]:offsets[row+1]]
+		o := openings[models[row]]
 		if hitRatios[row] > 0 {
 			o.owed += float64(hitRatios[row] * float64(length))
 		}
 		shared := min(int64(o.owed)/blockTokens, (length-1)/blockTokens) // a prompt's last token is always computed
-		hits := copy(own[:shared], o.blocks)
-		for i := hits; i < len(own); i++ {
-			own[i] = nextID
-			nextID++
+		hits := min(shared, o.blocks)
+		fresh := blocksIn(length, blockTokens) - hits
+		ids.AppendStart(o.row, int(hits))
+		ids.AppendRun(nextID, int(fresh))
+		ids.EndRow()
+		nextID += fresh
+		if shared > o.blocks {
+			o.row, o.blocks = row, shared
 		}
-		o.blocks = append(o.blocks, own[hits:shared]...)
-		o.owed -= float64(int64(hits) * blockTokens)
+		o.owed -= float64(hits * blockTokens)
 	}
-	return table.NewIntLists(Blocks, ids, offsets), nil
+	return ids.Column(Blocks), nil
 }

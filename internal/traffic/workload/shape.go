@@ -24,6 +24,10 @@ func Multiply(t *table.Table, factor float64) (*table.Table, error) {
 	if requests := factor * float64(t.Len()); requests > MaxRequests {
 		return nil, errTooManyRequests(requests)
 	}
+	// The table is made twice, before and after it is put in order.
+	if err := CheckMemory("making", int(factor*float64(t.Len())), 2*8*len(t.Columns())); err != nil {
+		return nil, err
+	}
 	if t.Column(Blocks) != nil {
 		if err := checkValues(factor * float64(relational.CountValues(t))); err != nil {
 			return nil, err
@@ -34,9 +38,8 @@ func Multiply(t *table.Table, factor float64) (*table.Table, error) {
 	}
 	copies, once, scores := math.Ceil(factor), t.Column(Arrival).AsFloats(), NewSampler(t, 0).scores
 	spread := min(mostSpreadS, mostSpreadShare*Duration(t))
-	var rows []int32
-	var source []int64
-	var arrivals []float64
+	most := int(copies) * t.Len()
+	rows, source, arrivals := make([]int32, 0, most), make([]int64, 0, most), make([]float64, 0, most)
 	for k := 0.0; k < copies; k++ {
 		delay := float64(spread * k / copies)
 		for row, at := range once {

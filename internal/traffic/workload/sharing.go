@@ -74,7 +74,7 @@ func (s Sharing) apply(ctx context.Context, t *table.Table, seed uint64) (*table
 		if tokens := prompts[row].tokens; tokens > MaxTokens || tokens < 0 || own[row] < 0 || replies[row] < 0 {
 			return nil, fmt.Errorf("the lengths of row %d are outside the limits of 0 and %d tokens", row+1, MaxTokens)
 		}
-		values += float64(s.blocksIn(prompts[row].tokens))
+		values += float64(blocksIn(prompts[row].tokens, s.BlockTokens))
 	}
 	if err := checkValues(values); err != nil {
 		return nil, err
@@ -82,7 +82,7 @@ func (s Sharing) apply(ctx context.Context, t *table.Table, seed uint64) (*table
 	return t.With(s.columns(prompts)...), ctx.Err()
 }
 
-func (s Sharing) blocksIn(tokens int64) int64 { return (tokens + s.BlockTokens - 1) / s.BlockTokens }
+func blocksIn(tokens, blockTokens int64) int64 { return (tokens + blockTokens - 1) / blockTokens }
 
 // opener returns a function that gives the prompt of each request that continues no session.
 func (s Sharing) opener(seed uint64) func(row int, tokens int64) prompt {
@@ -109,7 +109,7 @@ func (s Sharing) opener(seed uint64) func(row int, tokens int64) prompt {
 		p, used := repeats[entry]
 		if !used {
 			p = fresh(row, tokens)
-			repeats[entry] = prompt{p.tokens, s.blocksIn(p.tokens), int32(row), -1}
+			repeats[entry] = prompt{p.tokens, blocksIn(p.tokens, s.BlockTokens), int32(row), -1}
 		}
 		return p
 	}
@@ -125,7 +125,7 @@ func (s Sharing) columns(prompts []prompt) []*table.Column {
 		} else if p.prefix >= 0 {
 			firstWithPrefix[p.prefix] = int32(row)
 		}
-		fresh := s.blocksIn(p.tokens)
+		fresh := blocksIn(p.tokens, s.BlockTokens)
 		if p.row >= 0 {
 			ids.AppendStart(int(p.row), int(p.sharedBlocks))
 			fresh -= p.sharedBlocks

@@ -10,6 +10,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/studyrunner/studyrunner/internal/base/memlimit"
 	"github.com/studyrunner/studyrunner/internal/relational"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
@@ -34,6 +35,17 @@ const (
 	// PrefixFraction marks a trace that is only the start of a longer one, so that verdicts on it are provisional.
 	PrefixFraction = "prefix_fraction"
 )
+
+// CheckMemory refuses work on a trace if the least that it takes for each request would pass the process's limit on memory.
+func CheckMemory(work string, requests, bytesEach int) error {
+	// Finding the limit reads files, which a small trace is spared.
+	const alwaysFits = 64 << 20
+	if need := int64(requests) * int64(bytesEach); need > alwaysFits && need > memlimit.Bytes() {
+		return fmt.Errorf("%s %d requests needs at least %d MiB, and this process's limit is %d MiB; allow more, or use fewer requests",
+			work, requests, need>>20, memlimit.Bytes()>>20)
+	}
+	return nil
+}
 
 // Numbers returns a numeric column whose every row is finite. The caller must not change the slice.
 func Numbers(t *table.Table, name string) ([]float64, error) {
