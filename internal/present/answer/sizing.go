@@ -155,13 +155,14 @@ func listLeaders(leaders []results.Row) *table.Table {
 	for _, row := range leaders {
 		model := row.Config.Get("model").Str + " "
 		record := table.Record{{Name: fleet.NameColumn, Value: table.StringValue(strings.TrimPrefix(nameOf(row), model))}}
-		if won(row) {
+		switch {
+		case won(row):
 			record.Set(fleet.GPUsColumn, row.Config.Get(fleet.GPUsColumn))
 			record.Set(fleet.CostColumn, row.Config.Get(fleet.CostColumn))
 			record.Set(results.ConfidenceColumn, row.Record().Get(results.ConfidenceColumn))
-		} else if row.Completed.Value == 0 {
+		case row.Completed.Value == 0:
 			record.Set(fleet.NameColumn, table.StringValue(row.Config.Get("gpu").Str+": no layout can serve it"))
-		} else {
+		default:
 			record.Set(fleet.NameColumn, table.StringValue(row.Config.Get("gpu").Str+": none meets the SLO"))
 		}
 		record.Set("limit", table.StringOrNull(string(row.Cheapest.Limit)))

@@ -234,7 +234,7 @@ func (s *searcher) shrink(shape *shape, c candidate, accepts func(candidate) boo
 			smaller.Replicas[pool] = sizes.At(lowest + i)
 			return shape.HasSizes(smaller.Point) && !s.overloaded(shape, smaller) && accepts(smaller)
 		}
-		least := n
+		var least int
 		if s.found && n > 0 { // It only just beat the best so far, so its own least size is likely to be near.
 			least, _ = search.Near(n, n-1, func(i int) (bool, error) { return acceptsAt(i), nil })
 		} else {

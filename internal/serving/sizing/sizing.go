@@ -70,7 +70,7 @@ func TrafficOf(trace *table.Table) fleet.Traffic {
 // New prepares to search configs, whose rows may be open, on a trace.
 func New(o predict.Options, configs, trace *table.Table) (*Search, error) {
 	o.Search = predict.Exhaustive
-	if rate := workload.Rate(trace); o.SLO.Sustained && o.Clients.Concurrency == 0 && workload.Duration(trace) > 0 && rate > maxRate {
+	if rate := workload.Rate(trace); o.SLO.Sustained && o.Concurrency == 0 && workload.Duration(trace) > 0 && rate > maxRate {
 		return nil, option.Errorf("input", "`search: cheapest` takes at most %s requests a second, and this trace has %s; size a fleet for a share of the traffic, and multiply its replicas",
 			readable.Number(maxRate), readable.Number(rate))
 	}

@@ -121,7 +121,7 @@ func (s study) configs(t *testing.T, open bool) *table.Table {
 	return must(table.FromRecords(must(fleet.NewParser(catalog.GPUs()).ExpandOpen(t.Context(), grid, ""))...))
 }
 
-func searchFor(t *testing.T, o predict.Options, configs, trace *table.Table) (*Search, results.Row) {
+func searchFor(t *testing.T, o predict.Options, configs, trace *table.Table) results.Row {
 	s := must(New(o, configs, trace))
 	for round := range Rounds {
 		for unit := range s.Units(round) {
@@ -133,10 +133,10 @@ func searchFor(t *testing.T, o predict.Options, configs, trace *table.Table) (*S
 	rows := must(s.Findings()).Rows
 	for i := range rows.Len() {
 		if row := results.FromRecord(rows.Record(i)); row.Meets() {
-			return s, row
+			return row
 		}
 	}
-	return s, results.Row{}
+	return results.Row{}
 }
 
 func costOf(row results.Row) float64 {
@@ -179,15 +179,15 @@ func TestTheWinnerCostsWhatTheExhaustiveGridsDoes(t *testing.T) {
 		if want.Meets() {
 			won++
 		}
-		_, got := searchFor(t, s.options, listed, s.trace)
+		got := searchFor(t, s.options, listed, s.trace)
 		if costOf(got) != costOf(want) {
 			t.Errorf("%s: the search finds %v, and the grid %v", s.about, got.Config.Get("config"), want.Config.Get("config"))
 		}
-		if _, open := searchFor(t, s.options, s.configs(t, true), s.trace); costOf(open) > costOf(want) {
+		if open := searchFor(t, s.options, s.configs(t, true), s.trace); costOf(open) > costOf(want) {
 			t.Errorf("%s: with any number of replicas the search finds %v, and the grid %v", s.about, open.Config.Get("config"), want.Config.Get("config"))
 		}
 		s.options.SearchBudget = new(int64)
-		_, unverified := searchFor(t, s.options, listed, s.trace)
+		unverified := searchFor(t, s.options, listed, s.trace)
 		if costOf(unverified) == costOf(want) {
 			equalUnverified++
 		}

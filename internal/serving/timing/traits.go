@@ -15,6 +15,7 @@ type trait struct{ name, words string }
 
 func traitsOf(d catalog.Deployment) []trait {
 	w, s := d.Work(), ScopeOf(d)
+	const shallowStages = 4
 	var traits []trait
 	add := func(has bool, name, words string) {
 		if has {
@@ -25,6 +26,7 @@ func traitsOf(d catalog.Deployment) []trait {
 	add(s.FP8KV, "fp8_kv", "an FP8 KV cache")
 	add(d.TP > 1, traitTP, "tensor parallelism")
 	add(d.PP > 1, "pipeline_parallelism", "pipeline parallelism")
+	add(d.PP > shallowStages || d.PP > 1 && d.GPUs() > d.GPU.ServerGPUs, "deep_pipeline", "a pipeline of over four stages or over several servers")
 	add(d.DP > 1, "data_parallel_attention", "data-parallel attention")
 	add(drafts(d) > 0, string(d.SpeculativeMethod), "speculation by "+string(d.SpeculativeMethod))
 	add(w.ExpertLayers > 0, "experts", "mixtures of experts")
