@@ -150,9 +150,16 @@ func TestExplainsServersUnlikeThePrior(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			outcomes := measured(server(1), c.truth, poisson(300, c.rate), c.concurrency)
 			r := fitted(t, with(outcomes, cells("concurrency", c.concurrency)))
-			// TTFT jumps by a step with the order of events, which no fit can follow.
-			if e2e, ttft := mape(r, "e2e_ms"), mape(r, "ttft_ms"); e2e > c.within || ttft > 12 {
-				t.Errorf("E2E is %.1f%% off and TTFT %.1f%%\n%s", e2e, ttft, text(r))
+			// One request's TTFT jumps by a step with the order of events, which no fit can follow, so the mean is compared.
+			var predictedMs, measuredMs float64
+			for k, o := range r.runs[0].observations {
+				if o.measure == ttft {
+					predictedMs += r.after[0][k]
+					measuredMs += o.millis
+				}
+			}
+			if e2e, first := mape(r, "e2e_ms"), 100*math.Abs(predictedMs/measuredMs-1); e2e > c.within || first > 5 {
+				t.Errorf("E2E is %.1f%% off and the mean TTFT %.1f%%\n%s", e2e, first, text(r))
 			}
 		})
 	}

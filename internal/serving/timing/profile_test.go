@@ -154,6 +154,7 @@ func TestRefusesBadProfiles(t *testing.T) {
 func FuzzProfileSurvivesWriting(f *testing.F) {
 	f.Add(string(builtInText))
 	f.Add(written(f, frozen(f)))
+	f.Add(string(must(os.ReadFile(filepath.Join(sharedtest.Root(), "testdata", "profile-v1", "timing.yaml")))))
 	f.Add("\ufeff" + strings.ReplaceAll(string(builtInText), "\n", "\r\n"))
 	f.Fuzz(func(t *testing.T, text string) {
 		p, err := ParseProfile([]byte(text))
