@@ -21,6 +21,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
 	"github.com/studyrunner/studyrunner/internal/serving/sim"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
+	"github.com/studyrunner/studyrunner/internal/traffic/workload"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
@@ -426,5 +427,15 @@ func TestAGPUThatBorrowedItsPriorIsFittedAsItWillBePredicted(t *testing.T) {
 	truth := timing.BuiltIn().Datasheet(c.Deployment(c.Main)).Coefficients()
 	if got := mape(fitted(t, measured(config, truth, poisson(200, 1), 0)), "tpot_ms"); got > 1 {
 		t.Errorf("TPOT is %.1f%% off", got)
+	}
+}
+
+func TestOnlyVLLMReportsEachRankAsAReplica(t *testing.T) {
+	row := workload.Interval{Requests: 10, DurationS: 60, Replicas: 8, TPOTMs: 20}
+	row.Input.Mean, row.Output.Mean = 100, 10
+	for engine, want := range map[catalog.Engine]int64{catalog.VLLM: 2, catalog.SGLang: 8} {
+		if got := steadyIntervals(stretch{row}, fleet.Pool{Replicas: 3, DP: 4}, engine)[0].Replicas; got != want {
+			t.Errorf("%s has %d replicas, want %d", engine, got, want)
+		}
 	}
 }

@@ -88,3 +88,10 @@ func TestEverySettingWithFlagsReachesEveryEngine(t *testing.T) {
 		}
 	}
 }
+
+func TestALayoutThatTRTLLMWouldChangeIsAGap(t *testing.T) {
+	row := table.Record{{Name: "engine", Value: table.StringValue("trtllm")}, {Name: "tp", Value: table.IntValue(2)}, {Name: "dp", Value: table.IntValue(2)}}
+	if line := commandLine(row); !strings.Contains(line, "gap:dp") {
+		t.Error(line)
+	}
+}

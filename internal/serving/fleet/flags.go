@@ -75,8 +75,12 @@ func sglangDataParallel(b *builder, v table.Value) {
 }
 
 func trtllmDataParallel(b *builder, v table.Value) {
-	if count(v) > 1 {
-		b.Options.Set("enable_attention_dp", true)
+	if count(v) == 1 {
+		return
+	}
+	b.Options.Set("enable_attention_dp", true)
+	if tp := b.size("tp"); tp > 1 { // The simulator refuses this layout, but a replay may launch it.
+		b.gapf("TensorRT-LLM gives each attention rank one GPU, so it will run %d ranks of tp 1, not %d of tp %d.", tp*count(v), count(v), tp)
 	}
 }
 
