@@ -1,11 +1,9 @@
 package expr
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/expr-lang/expr/ast"
 
@@ -13,12 +11,8 @@ import (
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
-const (
-	rowsPerTask = 256 * chunkRows // enough work to repay a goroutine and its buffers
-	bytesPerRow = 64              // of new text that maxNewBytes does not count, so that any table can have a label
-	// maxUncountedBytes is the new text that a task may make before it is held to the limit.
-	maxUncountedBytes = 1 << 20
-)
+// rowsPerTask is enough work to repay a goroutine and its buffers.
+const rowsPerTask = 256 * chunkRows
 
 // Program is a type-checked expression. It is safe for concurrent use.
 type Program struct {
@@ -182,81 +176,6 @@ func (n *nullMarks) copyFrom(row int, v *vector) {
 		n.allocate()
 		copy(n.marks[row:], v.null)
 	}
-}
-
-// build collects text and lists, whose place in a column depends on the rows before them.
-func (p *Program) build(columns []*table.Column, rows int) (*table.Column, error) {
-	if rows == 0 {
-		return table.Repeat("", table.NullOf(p.root.typ), 0), nil
-	}
-	var left allowance
-	left.bytes.Store(int64(maxNewBytes + bytesPerRow*rows))
-	for _, c := range columns {
-		left.bytes.Add(int64(c.VariableBytes()))
-	}
-	if p.root.typ == table.String {
-		return p.buildTexts(columns, rows, &left)
-	}
-	var b table.ColumnBuilder
-	f := p.newFrame(columns)
-	err := p.run(f, 0, rows, func(_ int, v *vector) {
-		for i := 0; i < f.rows && f.err == nil; i++ {
-			list := v.value(table.IntList, i)
-			f.err = cmp.Or(left.spend(8*len(list.List)), b.Append(list))
-		}
-	})
-	return b.Column(""), err
-}
-
-// allowance is the memory that a column of texts or lists may still take.
-type allowance struct{ bytes atomic.Int64 }
-
-func (a *allowance) spend(bytes int) error {
-	if bytes > 0 && a.bytes.Add(-int64(bytes)) < 0 {
-		return fmt.Errorf("the expression makes more than the limit of %d MiB beyond the columns that it reads and %d bytes a row", maxNewBytes>>20, bytesPerRow)
-	}
-	return nil
-}
-
-// buildTexts gives each task's rows a dictionary of their own, and then joins those.
-func (p *Program) buildTexts(columns []*table.Column, rows int, left *allowance) (*table.Column, error) {
-	out := &table.Column{Type: table.String, Codes: table.Slots[int32](rows)}
-	nulls, coders := newNullMarks(rows), make([]table.Coder, tasksOf(rows))
-	err := parallel.For(len(coders), func(task int) error {
-		f, coder := p.newFrame(columns), &coders[task]
-		from, to := rowsOf(task, rows)
-		coder.Reset(to - from)
-		return p.run(f, from, to, func(from int, v *vector) {
-			nulls.copyFrom(from, v)
-			counted, codes := coder.Bytes(), out.Codes[from:]
-			for i := 0; i < f.rows && f.err == nil; i++ {
-				text := v.texts[i]
-				if v.isNull(i) {
-					text = ""
-				}
-				codes[i] = coder.Code(text)
-				if made := coder.Bytes() - counted; made > maxUncountedBytes || i == f.rows-1 {
-					f.err, counted = left.spend(made), coder.Bytes()
-				}
-			}
-		})
-	})
-	if err != nil {
-		return nil, err
-	}
-	texts := 0
-	for task := range coders {
-		texts += coders[task].Dict.Len()
-	}
-	out.Dict.Grow(texts)
-	for task := range coders {
-		from, to := rowsOf(task, rows)
-		for row, base := from, int32(out.Dict.Len()); base > 0 && row < to; row++ {
-			out.Codes[row] += base
-		}
-		out.Dict.AppendAll(&coders[task].Dict)
-	}
-	return out.WithNulls(nulls.marks), nil
 }
 
 func tasksOf(rows int) int { return (rows + rowsPerTask - 1) / rowsPerTask }

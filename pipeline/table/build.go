@@ -92,7 +92,7 @@ func (b *ColumnBuilder) appendSlot(v Value) {
 	case Bool:
 		c.Bools = append(c.Bools, v.Bool)
 	case String:
-		c.Codes = Push(c.Codes, b.texts.code(v.Str, true))
+		c.Codes = Push(c.Codes, b.texts.codeLasting(v.Str))
 	case IntList:
 		c.Ints = append(c.Ints, v.List...)
 		c.Offsets = append(c.Offsets, len(c.Ints))

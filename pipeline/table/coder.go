@@ -21,61 +21,75 @@ type Coder struct {
 
 	seed  maphash.Seed
 	index []indexSlot // open addressing, at most a quarter full
-	// Searches go on while Dict is shorter than the trial, or they have saved more bytes than they cost.
-	trial, profit int
-	bytes         int // of the texts in Dict
+	// Searches go on during a trial, which lasts for mostIndexed texts less the spared ones, and then for as long
+	// as they have saved more bytes than they cost.
+	spared, profit int
 }
 
 type indexSlot struct{ hash, codePlusOne uint16 }
 
 // Reset starts a new Dict, for about the given number of rows. The old one's texts stay valid, but its list does not.
 func (c *Coder) Reset(rows int) {
-	c.Dict.places, c.Dict.blocks, c.Dict.open = c.Dict.places[:0], c.Dict.blocks[:0], false
+	c.Dict.places, c.Dict.blocks, c.Dict.limit = c.Dict.places[:0], c.Dict.blocks[:0], 0
 	clear(c.index)
-	c.trial, c.profit, c.bytes = max(leastTrial, min(rows/8, mostIndexed)), 0, 0
+	c.spared, c.profit = mostIndexed-max(leastTrial, min(rows/8, mostIndexed)), 0
 }
 
-// Bytes returns the length of all the texts in Dict.
-func (c *Coder) Bytes() int { return c.bytes }
+// Copied returns how many bytes of text the coder has copied.
+func (c *Coder) Copied() int { return c.Dict.filled + c.Dict.used }
 
-// Code returns the place of a text in Dict. It copies a new one, and so never keeps the given text alive.
-func (c *Coder) Code(text string) int32 { return c.code(text, false) }
+// Code returns the place in Dict of the first length bytes of text. It copies them if they are new, so text may change
+// afterwards. That is quicker if more bytes follow.
+func (c *Coder) Code(text string, length int) int32 {
+	dict, next := &c.Dict, int32(c.Dict.Len())
+	if c.searches() {
+		if code := c.find(text[:length]); code < next {
+			return code
+		}
+	}
+	dict.reserve(length)
+	copyText(dict.room[dict.used:], text, length)
+	dict.appendWritten(length)
+	return next
+}
 
-// CodeBytes is Code for a text in bytes.
-func (c *Coder) CodeBytes(text []byte) int32 { return c.code(asString(text), false) }
+// CodeBytes is Code for all of a text, which its spare capacity follows.
+func (c *Coder) CodeBytes(text []byte) int32 { return c.Code(asString(text[:cap(text)]), len(text)) }
 
-// code may keep a new text without a copy, if it is lasting.
-func (c *Coder) code(text string, lasting bool) int32 {
-	next := c.Dict.Len()
+// codeLasting is Code for a text that never changes, and so may be kept without a copy.
+func (c *Coder) codeLasting(text string) int32 {
+	next := int32(c.Dict.Len())
+	if c.searches() {
+		if code := c.find(text); code < next {
+			return code
+		}
+	}
+	c.Dict.Append(text)
+	return next
+}
+
+func (c *Coder) searches() bool { return c.profit > 0 || c.Dict.Len()+c.spared < mostIndexed }
+
+// find returns a text's code. A new text gets the next one, and the caller must add it to Dict.
+func (c *Coder) find(text string) int32 {
 	if c.index == nil {
 		c.seed, c.index = maphash.MakeSeed(), make([]indexSlot, 8)
-		if c.trial == 0 {
-			c.trial = mostIndexed
+	}
+	c.profit -= searchBytes
+	hash, mask := uint16(maphash.String(c.seed, text)), len(c.index)-1
+	at := int(hash) & mask
+	for ; c.index[at].codePlusOne != 0; at = (at + 1) & mask {
+		if slot := c.index[at]; slot.hash == hash && c.Dict.At(int(slot.codePlusOne-1)) == text {
+			c.profit += placeBytes + len(text)
+			return int32(slot.codePlusOne - 1)
 		}
 	}
-	if next < c.trial || c.profit > 0 {
-		c.profit -= searchBytes
-		hash := uint16(maphash.String(c.seed, text))
-		mask := len(c.index) - 1
-		at := int(hash) & mask
-		for ; c.index[at].codePlusOne != 0; at = (at + 1) & mask {
-			if slot := c.index[at]; slot.hash == hash && c.Dict.At(int(slot.codePlusOne-1)) == text {
-				c.profit += placeBytes + len(text)
-				return int32(slot.codePlusOne - 1)
-			}
+	next := c.Dict.Len()
+	if next < mostIndexed {
+		c.index[at] = indexSlot{hash, uint16(next + 1)}
+		if 4*next >= len(c.index) {
+			c.enlarge(next)
 		}
-		if next < mostIndexed {
-			c.index[at] = indexSlot{hash, uint16(next + 1)}
-			if 4*next >= len(c.index) {
-				c.enlarge(next)
-			}
-		}
-	}
-	c.bytes += len(text)
-	if lasting {
-		c.Dict.Append(text)
-	} else {
-		c.Dict.appendCopy(text)
 	}
 	return int32(next)
 }

@@ -241,12 +241,13 @@ func (c *Column) appendText(text []byte) {
 // appendPlainTexts copies a page of n texts, each after its length, at one go.
 func (c *Column) appendPlainTexts(page []byte, n int) {
 	c.Dict.reserve(len(page))
-	copy(c.Dict.room, page)
+	copy(c.Dict.room[c.Dict.used:], page)
 	for rest := slices.Clip(page); n > 0; n-- {
 		var text []byte
 		text, rest = cutSized(rest)
 		c.Codes = append(c.Codes, int32(c.Dict.Len()))
-		c.Dict.appendWritten(lengthBytes, len(text))
+		c.Dict.used += lengthBytes
+		c.Dict.appendWritten(len(text))
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/bits"
 	"slices"
-	"unsafe"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -144,23 +143,14 @@ func (e *chunkEncoder) plainTextPage(c *Column, bytes int) error {
 	return nil
 }
 
-// shortBytes is the length up to which a text is copied by one move of that size, whatever lies after it.
-// A move of the exact size would mispredict a branch for most texts.
-const shortBytes = 48
-
-// appendPlain appends texts, each after its length. dst has room for them and shortBytes more.
+// appendPlain appends texts, each after its length. dst has room for them.
 func (t *Texts) appendPlain(dst []byte, codes []int32) []byte {
 	out, end := dst[:cap(dst)], len(dst)
 	for _, code := range codes {
 		rest, length := t.from(int(code))
 		to := out[end:]
 		binary.LittleEndian.PutUint32(to, uint32(length))
-		if length <= shortBytes && len(rest) >= shortBytes {
-			short := *(*[shortBytes]byte)(unsafe.Pointer(unsafe.StringData(rest)))
-			*(*[shortBytes]byte)(to[lengthBytes:]) = short
-		} else {
-			copy(to[lengthBytes:], rest[:length])
-		}
+		copyText(to[lengthBytes:], rest, length)
 		end += lengthBytes + length
 	}
 	return out[:end]
@@ -197,7 +187,7 @@ func (e *chunkEncoder) buildDictionary(c *Column) (distinct int, ok bool) {
 		slot := &recent[uint32(code)%uint32(len(recent))]
 		if slot.codePlusOne != code+1 {
 			text := c.Dict.At(int(code))
-			slot.codePlusOne, slot.index = code+1, uint16(e.texts.code(text, true))
+			slot.codePlusOne, slot.index = code+1, uint16(e.texts.codeLasting(text))
 			if int(slot.index) == distinct {
 				if distinct == maxDictionaryTexts || len(e.values) > maxDictionaryBytes {
 					return 0, false
@@ -265,7 +255,7 @@ func (e *chunkEncoder) appendPage(header pageHeader) error {
 	if err != nil {
 		return fmt.Errorf("encoding a Parquet page header: %w", err)
 	}
-	if need := len(encoded) + size - len(e.tail) + shortBytes; need > cap(e.out)-len(e.out) {
+	if need := len(encoded) + size - len(e.tail); need > cap(e.out)-len(e.out) {
 		e.out = grow(e.out, max(need, 3*len(e.out))) // append alone would grow by a quarter, and copy often
 	}
 	e.out = append(append(append(e.out, encoded...), e.levels...), e.values...)

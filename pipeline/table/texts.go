@@ -22,9 +22,12 @@ const (
 type Texts struct {
 	places []place
 	blocks []string // they may overlap, since a place reaches only the start of a block
-	room   []byte   // for further texts
-	open   bool     // the last block ends with the room
-	copied int      // bytes, over the list's life
+
+	// New texts go in room, after its used bytes. Those that end before limit belong to the last block, which
+	// starts at window.
+	room                []byte
+	used, window, limit int
+	filled              int // bytes of earlier rooms
 }
 
 type place struct {
@@ -108,39 +111,69 @@ func (t *Texts) Append(text string) {
 
 func (t *Texts) appendBlock(text string) {
 	t.places = Push(t.places, place{block: uint32(len(t.blocks)), length: wholeBlock})
-	t.blocks, t.open = Push(t.blocks, text), false
+	t.blocks, t.limit = Push(t.blocks, text), 0
 }
 
 func (t *Texts) appendCopy(text string) {
-	if len(text) >= len(t.room) {
-		t.reserve(len(text))
-	}
-	t.appendWritten(0, copy(t.room, text))
+	t.reserve(len(text))
+	t.appendWritten(copy(t.room[t.used:], text))
 }
 
-// reserve sees that the room has more than the given size.
+// reserve sees that the room has more than the given size left.
 func (t *Texts) reserve(bytes int) {
-	if bytes >= len(t.room) {
-		t.room, t.open = Slots[byte](max(bytes+1, min(t.copied, mostRoomBytes))), false
+	if t.used+bytes >= len(t.room) {
+		t.changeRoom(bytes)
 	}
 }
 
-// appendWritten adds the text that lies in the room after skipped bytes.
-func (t *Texts) appendWritten(skipped, length int) {
-	text := t.room[skipped:][:length]
-	start := math.MaxInt
-	if t.open {
-		start = len(t.blocks[len(t.blocks)-1]) - len(t.room) + skipped
-	}
-	if start > math.MaxUint16 {
-		t.blocks, t.open, start = Push(t.blocks, asString(t.room)), true, skipped
-	}
-	t.room, t.copied = t.room[skipped+length:], t.copied+skipped+length
-	if length >= wholeBlock {
-		t.appendBlock(asString(text))
+func (t *Texts) changeRoom(bytes int) {
+	t.filled += t.used
+	t.room, t.used, t.limit = Slots[byte](max(bytes+1, min(t.filled, mostRoomBytes))), 0, 0
+}
+
+// appendWritten adds the text that lies next in the room.
+func (t *Texts) appendWritten(length int) {
+	if t.used+length >= t.limit || len(t.places) == cap(t.places) {
+		t.appendInNewBlock(length)
 		return
 	}
-	t.places = Push(t.places, place{uint32(len(t.blocks) - 1), uint16(start), uint16(length)})
+	t.appendInWindow(length)
+}
+
+func (t *Texts) appendInWindow(length int) {
+	t.places = append(t.places, place{uint32(len(t.blocks) - 1), uint16(t.used - t.window), uint16(length)})
+	t.used += length
+}
+
+func (t *Texts) appendInNewBlock(length int) {
+	if length >= wholeBlock {
+		t.appendBlock(asString(t.room[t.used:][:length]))
+		t.used += length
+		return
+	}
+	if len(t.places) == cap(t.places) {
+		t.Grow(max(1, len(t.places)))
+	}
+	t.blocks = Push(t.blocks, asString(t.room[t.used:]))
+	t.window, t.limit = t.used, t.used+wholeBlock
+	t.appendInWindow(length)
+}
+
+// shortBytes is the length up to which a text is copied by moves of that size, whatever lies after it.
+// A move of the exact size would mispredict a branch for most texts.
+const shortBytes = 48
+
+// copyText copies the start of from, and may change up to shortBytes of to.
+func copyText(to []byte, from string, length int) {
+	if length > shortBytes || len(from) < shortBytes || len(to) < shortBytes {
+		copy(to, from[:length])
+		return
+	}
+	type thirds = [3][shortBytes / 3]byte // the compiler moves each without a call
+	target, source := (*thirds)(unsafe.Pointer(unsafe.SliceData(to))), (*thirds)(unsafe.Pointer(unsafe.StringData(from)))
+	target[0] = source[0]
+	target[1] = source[1]
+	target[2] = source[2]
 }
 
 // AppendAll adds the texts of another list, without copying them.
@@ -163,7 +196,7 @@ func (t *Texts) appendPlaces(other *Texts, places []place) {
 	for i := range t.places[start:] {
 		t.places[start+i].block += base
 	}
-	t.open = false
+	t.limit = 0
 }
 
 // Prefetch brings the texts of a few thousand codes into the processor's cache. After a sort or a join

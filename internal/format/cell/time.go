@@ -5,8 +5,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"math/bits"
 	"strings"
 	"time"
+
+	"github.com/studyrunner/studyrunner/internal/format/source"
 )
 
 var (
@@ -29,7 +32,7 @@ const (
 	EitherOrder DateOrder = ""
 )
 
-// Clock parses the times of one column. It remembers the last date, so it is not for concurrent use.
+// Clock parses the times of one column. It remembers the last date and zone, so it is not for concurrent use.
 type Clock struct {
 	// Unit is that of times written as numbers. If it is 0 they must be epoch times from the years 2001
 	// to 2099, whose size tells the unit.
@@ -42,6 +45,8 @@ type Clock struct {
 
 	date     []byte // as written, with what parts it from the time of day
 	midnight int64  // of that date, in seconds since 1970
+	zone     []byte // as written after an earlier time of day
+	shift    int64  // the seconds that zone adds
 }
 
 // Spellings is a set of ways to write a time.
@@ -140,7 +145,11 @@ func parseAny(text string, layouts ...string) (time.Time, bool) {
 
 // timeOfDay parses H:MM[:SS[.fraction]] [AM|PM] [zone] on the remembered date.
 func (c *Clock) timeOfDay(text []byte) (int64, error) {
-	hour, minute, second, ok := fullClock(text)
+	var hour, minute, second int64
+	ok := len(text) >= len("15:04:05")
+	if ok {
+		hour, minute, second, ok = fullClock(binary.LittleEndian.Uint64(text))
+	}
 	hasSeconds := ok
 	if ok {
 		text = text[len("15:04:05"):]
@@ -167,23 +176,68 @@ func (c *Clock) timeOfDay(text []byte) (int64, error) {
 		text = text[1+places:]
 	}
 	seconds := c.midnight + hour*3600 + minute*60 + second
-	if len(text) > 0 && string(text) != "+00:00" && string(text) != "Z" {
-		shift, err := parseSuffix(text, hour)
+	shift := c.shift
+	if !bytes.Equal(text, c.zone) {
+		var err error
+		shift, err = parseSuffix(text, hour)
 		if err != nil {
 			return 0, err
 		}
-		seconds += shift
+		if !bytes.ContainsAny(text, "mM") { // what AM and PM add depends on the hour
+			c.zone, c.shift = append(c.zone[:0], text...), shift
+		}
 	}
-	return seconds*int64(time.Second) + nanoseconds, nil
+	return (seconds+shift)*int64(time.Second) + nanoseconds, nil
+}
+
+// SameDay parses spans of text into out for as long as they have the date and zone that Parse saw last, around
+// HH:MM:SS with up to nine decimals, and returns how many did. With quoted, each must be in double quotes.
+func (c *Clock) SameDay(out []int64, text []byte, spans []source.Span, quoted bool) int {
+	const word, mostBytes = 8, 64
+	if len(c.date) < word || len(c.date) > 2*word || len(c.zone) > word {
+		return 0
+	}
+	load := func(text []byte) uint64 { return binary.LittleEndian.Uint64(text) }
+	var zoneBytes [word]byte
+	copy(zoneBytes[:], c.zone)
+	zone, zoneMask, zoneLength := load(zoneBytes[:]), uint64(1)<<(8*len(c.zone))-1, len(c.zone)
+	tailAt := (len(c.date) - word) & (2*word - 1) // the masks here spare checks of bounds
+	head, tail, midnight := load(c.date), load(c.date[tailAt:]), c.midnight+c.shift
+	out = out[:len(spans)]
+	for i, span := range spans {
+		start, length := int(span.Start), int(span.End-span.Start)
+		if start+1+mostBytes > len(text) || quoted && text[start] != '"' {
+			return i
+		}
+		if quoted {
+			start, length = start+1, length-2
+		}
+		value := (*[mostBytes]byte)(text[start:])
+		hour, minute, second, ok := fullClock(load(value[tailAt+word:]))
+		if !ok || load(value[:]) != head || load(value[tailAt:]) != tail || hour > 23 || minute > 59 || second > 59 {
+			return i
+		}
+		at, nanoseconds := tailAt+2*word, int64(0)
+		if value[at] == '.' {
+			digits := load(value[at+1:]) ^ zeros
+			places := bits.TrailingZeros64(nonDigits(digits)) / 8
+			nanoseconds, at = 10*valueOf(digits&(1<<(8*places)-1)), at+1+places
+			if ninth := value[at] - '0'; places == word && ninth <= 9 {
+				nanoseconds, at = nanoseconds+int64(ninth), at+1
+			}
+		}
+		if at+zoneLength != length || load(value[at:])&zoneMask != zone {
+			return i
+		}
+		out[i] = (midnight+hour*3600+minute*60+second)*int64(time.Second) + nanoseconds
+	}
+	return len(spans)
 }
 
 // fullClock parses the usual start of a time of day, HH:MM:SS, as one word.
-func fullClock(text []byte) (hour, minute, second int64, ok bool) {
+func fullClock(word uint64) (hour, minute, second int64, ok bool) {
 	const pattern, colons = 0x30303a30303a3030, 0x0000ff0000ff0000 // 00:00:00
-	if len(text) < 8 {
-		return 0, 0, 0, false
-	}
-	digits := binary.LittleEndian.Uint64(text) ^ pattern
+	digits := word ^ pattern
 	pairs := digits*10 + digits>>8
 	return int64(pairs & 0xff), int64(pairs >> 24 & 0xff), int64(pairs >> 48 & 0xff), nonDigits(digits)|digits&colons == 0
 }

@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+	"slices"
 
 	"github.com/studyrunner/studyrunner/internal/format/source"
 )
@@ -27,6 +28,8 @@ type Rows struct {
 	Cells  []source.Span
 	Starts []int32       // row i is Cells[Starts[i]:Starts[i+1]]
 	Faults map[int]error // by row
+
+	marks []int32 // see findMarks
 }
 
 // Len returns the number of rows.
@@ -38,132 +41,181 @@ func (r *Rows) Row(i int) []source.Span { return r.Cells[r.Starts[i]:r.Starts[i+
 // Scan replaces r with the rows of text. It undoubles the quotes in quoted cells in place, which moves
 // no cell to another line.
 func (r *Rows) Scan(text []byte, separator byte) {
-	cells := r.Cells[:0]
-	r.Starts, r.Faults = append(r.Starts[:0], 0), nil
-	start := 0 // of the next cell
-	for base := 0; base < len(text); base = max(base+blockBytes, start) {
-		for ends := possibleEnds(text[base:], separator); ends != 0; ends &= ends - 1 {
-			end := base + bits.TrailingZeros64(ends)
-			if end < start || !endsCell(text[end], separator) {
-				continue
-			}
-			cell := source.Span{Start: int32(start), End: int32(end)}
-			if start < end && (text[start] <= '"' || text[end-1] == ' ') {
-				cell, end = r.cellAt(text, start, separator)
-			}
-			cells, start = append(cells, cell), end+1
-			if end == len(text) || text[end] != separator {
-				r.Starts = append(r.Starts, int32(len(cells)))
-				if start < len(text) && text[start] == '\n' && text[end] == '\r' {
-					start++
-				}
-			}
+	r.marks = findMarks(r.marks, text, separator)
+	most := len(r.marks) + 1 // cells
+	r.Cells, r.Starts, r.Faults = slices.Grow(r.Cells[:0], most), append(slices.Grow(r.Starts[:0], most+1), 0), nil
+	for marks, start := r.marks, 0; ; {
+		marks, start = r.plainCells(text, marks, start, separator)
+		if start >= len(text) && int(r.Starts[r.Len()]) == len(r.Cells) {
+			return
+		}
+		var cell source.Span
+		cell, marks = r.cellAt(text, marks, start, separator)
+		r.Cells = append(r.Cells, cell)
+		if len(marks) == 0 { // the last row has no line end
+			r.Starts = append(r.Starts, int32(len(r.Cells)))
+			return
+		}
+		end := int(marks[0])
+		marks, start = marks[1:], end+1
+		if text[end] != separator {
+			r.Starts = append(r.Starts, int32(len(r.Cells)))
+		}
+		if text[end] == '\r' && start < len(text) && text[start] == '\n' {
+			marks, start = marks[1:], start+1
 		}
 	}
-	if start < len(text) || int(r.Starts[r.Len()]) < len(cells) { // the last row has no line end
-		cell, _ := r.cellAt(text, start, separator)
-		cells = append(cells, cell)
-		r.Starts = append(r.Starts, int32(len(cells)))
-	}
-	r.Cells = cells
 }
 
-const blockBytes = 64
-
-// possibleEnds has a bit for each separator and line end in the first blockBytes of text, and for a
-// few other bytes. Finding them all at once spares a chain of dependent loads.
-func possibleEnds(text []byte, separator byte) uint64 {
-	if len(text) < blockBytes {
-		return 1<<len(text) - 1
+// plainCells takes cells from start on for as long as they have no quote, no control character and no space at
+// either end. The marks are those from start on. It returns what is left.
+func (r *Rows) plainCells(text []byte, marks []int32, start int, separator byte) ([]int32, int) {
+	cells, i := r.Cells, 0
+	for ; i < len(marks); i++ {
+		end := int(marks[i])
+		if start < end && (text[start] == ' ' || text[end-1] == ' ') {
+			break
+		}
+		cell, c := source.Span{Start: int32(start), End: int32(end)}, text[end]
+		if c == '\r' && end+1 < len(text) && text[end+1] == '\n' {
+			c, end, i = '\n', end+1, i+1
+		}
+		if c != separator && c != '\n' {
+			break
+		}
+		cells = cells[:len(cells)+1]
+		cells[len(cells)-1], start = cell, end+1
+		if c == '\n' {
+			n := len(r.Starts)
+			r.Starts = r.Starts[:n+1]
+			r.Starts[n] = int32(len(cells))
+		}
 	}
-	block, separators := (*[blockBytes]byte)(text), lowBits*uint64(separator)
+	r.Cells = r.Cells[:len(cells)]
+	return marks[i:], start
+}
+
+const (
+	blockBytes = 64
+	lowBits    = 0x0101010101010101
+)
+
+// findMarks lists where text has a separator, a quote or a control character, and a few other bytes. It reuses dst.
+// Finding a block's all at once, and writing eight whether or not it has so many, spares most unpredictable branches.
+func findMarks(dst []int32, text []byte, separator byte) []int32 {
+	marks, count, separators := dst[:cap(dst)], 0, lowBits*uint64(separator)
+	var last [blockBytes]byte
+	for base := 0; base < len(text); base += blockBytes {
+		var found uint64
+		if rest := text[base:]; len(rest) >= blockBytes {
+			found = marksOf((*[blockBytes]byte)(rest), separators)
+		} else {
+			copy(last[:], rest)
+			found = marksOf(&last, separators) & (1<<len(rest) - 1)
+		}
+		if count+blockBytes > len(marks) {
+			marks = append(marks, make([]int32, max(blockBytes, count))...)
+		}
+		next := count
+		count += bits.OnesCount64(found)
+		for more := true; more; more, next = found != 0, next+8 {
+			eight := (*[8]int32)(marks[next:])
+			take := func(i int) {
+				eight[i] = int32(base + bits.TrailingZeros64(found|1<<63))
+				found &= found - 1
+			}
+			take(0)
+			take(1)
+			take(2)
+			take(3)
+			take(4)
+			take(5)
+			take(6)
+			take(7)
+		}
+	}
+	return marks[:count]
+}
+
+// marksOf has a bit for each byte that findMarks lists.
+func marksOf(block *[blockBytes]byte, separators uint64) uint64 {
 	in := func(at int) uint64 {
 		const highBits, gather = 0x8080808080808080, 0x0002040810204081
+		const swap = lowBits * ('"' ^ ' ') // puts the quote just above the control characters, in place of the space
 		word := binary.LittleEndian.Uint64(block[at:])
-		found := ((word ^ separators - lowBits) | (word - lowBits*('\r'+1))) &^ word & highBits
+		found := ((word ^ separators - lowBits) | (word ^ swap - lowBits*(' '+1))) &^ word & highBits
 		return found * gather >> 56 << at
 	}
 	return in(0) | in(8) | in(16) | in(24) | in(32) | in(40) | in(48) | in(56)
 }
 
-const lowBits = 0x0101010101010101
-
-// cellAt returns the content of the cell that starts at i, without its spaces and quotes, and its end.
-func (r *Rows) cellAt(text []byte, i int, separator byte) (cell source.Span, end int) {
-	for i < len(text) && text[i] == ' ' {
-		i++
+// cellAt returns the content of the cell at start, without its spaces and quotes, and the marks from its end on.
+func (r *Rows) cellAt(text []byte, marks []int32, start int, separator byte) (source.Span, []int32) {
+	for start < len(text) && text[start] == ' ' {
+		start++
 	}
-	if i < len(text) && text[i] == '"' {
-		return r.quoted(text, i, separator, r.Len())
+	if start < len(text) && text[start] == '"' {
+		for int(marks[0]) < start {
+			marks = marks[1:]
+		}
+		return r.quoted(text, marks, separator)
 	}
-	end = cellEnd(text, i, separator)
-	return source.Span{Start: int32(i), End: int32(i + len(bytes.TrimRight(text[i:end], " ")))}, end
+	marks, end := cellEnd(text, marks, separator)
+	return source.Span{Start: int32(start), End: int32(start + len(bytes.TrimRight(text[start:end], " ")))}, marks
 }
 
-func cellEnd(text []byte, i int, separator byte) int {
-	for i < len(text) && !endsCell(text[i], separator) {
-		i++
+// cellEnd drops the marks before the next separator or line end, and returns where that is.
+func cellEnd(text []byte, marks []int32, separator byte) (rest []int32, end int) {
+	for i, at := range marks {
+		if endsCell(text[at], separator) {
+			return marks[i:], int(at)
+		}
 	}
-	return i
+	return nil, len(text)
 }
 
 func endsCell(c, separator byte) bool { return c == separator || c == '\n' || c == '\r' }
 
-// quoted returns the content of the cell whose opening quote is at open, and where the cell ends.
-func (r *Rows) quoted(text []byte, open int, separator byte, row int) (cell source.Span, end int) {
-	closing, doubled := closingQuote(text, open)
-	if closing < 0 {
-		r.fault(row, errUnclosed)
-		return source.Span{Start: int32(open), End: int32(len(text))}, len(text)
+// quoted is cellAt for a cell that the first mark opens.
+func (r *Rows) quoted(text []byte, marks []int32, separator byte) (source.Span, []int32) {
+	open := marks[0]
+	// The content so far lies before written, and what is still to be moved up to it starts at unmoved.
+	written, unmoved := open+1, open+1
+	for i := 1; i < len(marks); i++ {
+		at := marks[i]
+		if text[at] != '"' {
+			continue
+		}
+		doubled := int(at)+1 < len(text) && text[at+1] == '"'
+		end := at
+		if doubled {
+			end, i = at+1, i+1
+		}
+		if written < unmoved {
+			copy(text[written:], text[unmoved:end])
+		}
+		written, unmoved = written+end-unmoved, end+1
+		if doubled {
+			continue
+		}
+		for blank := written; blank < at; blank++ {
+			text[blank] = 0 // so that the cell's lines count once
+		}
+		rest, after := cellEnd(text, marks[i+1:], separator)
+		if after > int(at)+1 && len(bytes.TrimLeft(text[at+1:after], " ")) > 0 {
+			r.fault(errAfterQuote)
+		}
+		return source.Span{Start: open + 1, End: written}, rest
 	}
-	cell = source.Span{Start: int32(open + 1), End: int32(closing)}
-	if doubled {
-		cell.End = cell.Start + undouble(cell.Of(text))
-	}
-	for end = closing + 1; end < len(text) && text[end] == ' '; {
-		end++
-	}
-	if end < len(text) && !endsCell(text[end], separator) {
-		r.fault(row, errAfterQuote)
-		end = cellEnd(text, end, separator)
-	}
-	return cell, end
+	clear(text[written:unmoved])
+	r.fault(errUnclosed)
+	return source.Span{Start: open, End: int32(len(text))}, nil
 }
 
-func (r *Rows) fault(row int, err error) {
+// fault notes what is wrong with the row being read.
+func (r *Rows) fault(err error) {
 	if r.Faults == nil {
 		r.Faults = map[int]error{}
 	}
-	r.Faults[row] = err
-}
-
-// closingQuote returns where the quote at open is closed, or -1, and whether doubled quotes lie between.
-func closingQuote(text []byte, open int) (closing int, doubled bool) {
-	for i := open + 1; ; i += 2 {
-		n := bytes.IndexByte(text[i:], '"')
-		if n < 0 {
-			return -1, doubled
-		}
-		i += n
-		if i+1 == len(text) || text[i+1] != '"' {
-			return i, doubled
-		}
-		doubled = true
-	}
-}
-
-// undouble returns the content's new length, and blanks the rest so that its lines count once.
-func undouble(content []byte) int32 {
-	n := 0
-	for rest := content; len(rest) > 0; {
-		quote := bytes.IndexByte(rest, '"')
-		if quote < 0 {
-			n += copy(content[n:], rest)
-			break
-		}
-		n += copy(content[n:], rest[:quote+1])
-		rest = rest[quote+2:]
-	}
-	clear(content[n:])
-	return int32(n)
+	r.Faults[r.Len()] = err
 }

@@ -53,7 +53,7 @@ func lastRowEnd(text []byte, from int, separator byte) (end int) {
 			break
 		}
 		if before := bytes.TrimRight(text[:quote], " "); len(before) == 0 || endsCell(before[len(before)-1], separator) {
-			quote, _ = closingQuote(text, quote)
+			quote = closingQuote(text, quote)
 			if quote < 0 {
 				break
 			}
@@ -61,4 +61,18 @@ func lastRowEnd(text []byte, from int, separator byte) (end int) {
 		from = quote + 1
 	}
 	return end
+}
+
+// closingQuote returns where the quote at open is closed, or -1.
+func closingQuote(text []byte, open int) int {
+	for i := open + 1; ; i += 2 {
+		n := bytes.IndexByte(text[i:], '"')
+		if n < 0 {
+			return -1
+		}
+		i += n
+		if i+1 == len(text) || text[i+1] != '"' {
+			return i
+		}
+	}
 }

@@ -162,10 +162,16 @@ func (p *piece) readEach(read func(row int, text []byte) error) {
 func (p *piece) readTimes() {
 	p.start(table.Int)
 	from, ints := p.from, p.ints
-	for row, span := range from.spans {
-		text := span.Of(from.text)
+	for row := 0; row < len(ints); row++ {
+		if p.clock.Seen&cell.AsDate != 0 {
+			row += p.clock.SameDay(ints[row:], from.text, from.spans[row:], from.json)
+			if row == len(ints) {
+				return
+			}
+		}
+		text := from.spans[row].Of(from.text)
 		if from.json {
-			text = from.content(span)
+			text = from.content(from.spans[row])
 		}
 		var err error
 		ints[row], err = p.clock.Parse(text)
