@@ -53,10 +53,35 @@ func TestGroupsAreThoseOfAMap(t *testing.T) {
 	}
 }
 
+// These are enough for the index to grow several times, and to leave the processor's cache.
+func TestManyGroupsAreThoseOfAMap(t *testing.T) {
+	const rows = 150_000
+	r := rand.New(rand.NewPCG(5, 5))
+	for _, values := range []int64{20_000, 1 << 40} {
+		ints, texts, null := make([]int64, rows), make([]string, rows), make([]bool, rows)
+		want, known := make([]int32, rows), map[string]int32{}
+		for row := range rows {
+			ints[row], null[row] = r.Int64N(values)<<20, r.IntN(200) == 0
+			if !null[row] {
+				texts[row] = fmt.Sprint(ints[row])
+			}
+			if _, ok := known[texts[row]]; !ok {
+				known[texts[row]] = int32(len(known))
+			}
+			want[row] = known[texts[row]]
+		}
+		for _, c := range []*table.Column{table.NewInts("", ints), table.NewStrings("", texts)} {
+			if !slices.Equal(groupColumn(c.WithNulls(null)).Of, want) {
+				t.Errorf("%d groups of the type %s differ", len(known), c.Type)
+			}
+		}
+	}
+}
+
 func TestJoinIsThatOfNestedLoops(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for range 100 {
-		left, right := randomKeys(r, r.IntN(30)), randomKeys(r, r.IntN(30))
+		left, right := randomKeys(r, r.IntN(30)), randomKeys(r, r.IntN(1+r.IntN(30)))
 		left, right = left.With(table.NewInts("row", CountUp(left.Len()))), right.With(table.NewInts("row", CountUp(right.Len())))
 		on := someNames(r, left)
 		var want, got []string

@@ -48,12 +48,12 @@ type figures struct {
 }
 
 func newFigures(groups, quantiles int, deviation bool) *figures {
-	f := &figures{weight: make([]float64, groups), sum: make([]float64, groups), quantiles: make([][]float64, quantiles)}
+	f := &figures{weight: table.Slots[float64](groups), sum: table.Slots[float64](groups), quantiles: make([][]float64, quantiles)}
 	for i := range f.quantiles {
-		f.quantiles[i] = make([]float64, groups)
+		f.quantiles[i] = table.Slots[float64](groups)
 	}
 	if deviation {
-		f.deviation = make([]float64, groups)
+		f.deviation = table.Slots[float64](groups)
 	}
 	return f
 }

@@ -44,8 +44,11 @@ func Summarize(ctx context.Context, t *table.Table, s Summary) (*table.Table, er
 	if err != nil {
 		return nil, err
 	}
-	keys := t.Only(s.By...).Take(groups.First).Columns()
-	columns, taken := slices.Concat(keys, []*table.Column{table.NewInts("rows", groups.Sizes())}, slices.Concat(results...)), map[string]bool{}
+	keys := t.Only(s.By...)
+	if len(groups.First) < t.Len() {
+		keys = keys.Take(groups.First)
+	}
+	columns, taken := slices.Concat(keys.Columns(), []*table.Column{table.NewInts("rows", groups.Sizes())}, slices.Concat(results...)), map[string]bool{}
 	for _, c := range columns {
 		if taken[c.Name] {
 			return nil, fmt.Errorf("the summary would have two columns named %q", c.Name)
@@ -139,7 +142,7 @@ func asNumbers(c *table.Column) *table.Column {
 }
 
 func (f *figures) perGroup(figure func(sum, weight float64) float64) *table.Column {
-	values := make([]float64, len(f.sum))
+	values := table.Slots[float64](len(f.sum))
 	for group, weight := range f.weight {
 		values[group] = figure(f.sum[group], weight)
 		if weight == 0 {

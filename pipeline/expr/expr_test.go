@@ -127,6 +127,28 @@ func TestChunksAgreeWithARowAtATime(t *testing.T) {
 	}
 }
 
+func TestTextsOfSeveralTasksAgreeWithARowAtATime(t *testing.T) {
+	rows := lengths(rowsPerTask + chunkRows + 7)
+	p, err := Compile(`a < 500 ? "short" : string(c) + "/" + string(a)`, rows, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	labels, err := p.Eval(rows)
+	if err != nil {
+		t.Fatal(err)
+	}
+	a, c := rows.Column("a"), rows.Column("c")
+	for i := range rows.Len() {
+		want := "short"
+		if a.Ints[i] >= 500 {
+			want = c.Value(i).String() + "/" + a.Value(i).String()
+		}
+		if null := a.Ints[i] >= 500 && c.IsNull(i); labels.IsNull(i) != null || !null && labels.Str(i) != want {
+			t.Fatalf("row %d is %q, want %q", i, labels.Value(i), want)
+		}
+	}
+}
+
 func TestNewTextIsBounded(t *testing.T) {
 	rows, params := lengths(maxNewBytes>>15+chunkRows), Params{"long": strings.Repeat("x", 1<<15)}
 	for source, refused := range map[string]bool{

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/bits"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
@@ -148,7 +149,8 @@ func (c *compiler) joinTexts(a, b *node) *node {
 	return c.node(table.String, func(f *frame, out *vector) {
 		x, y, results := f.eval(a), f.eval(b), resize[string](out, f.rows)
 		out.inheritNulls(x, y)
-		if f.canMakeText(x, y) {
+		if before := f.textBytes; f.canMakeText(x, y) {
+			out.written = slices.Grow(out.written[:0], f.textBytes-before)
 			out.writeTexts(results, func(dst []byte, i int) []byte { return append(append(dst, x.texts[i]...), y.texts[i]...) })
 		}
 	})

@@ -74,7 +74,7 @@ func concatColumn(name string, tables []*Table, rows int) (*Column, error) {
 			copy(out.Null[start:], part.Null)
 		}
 		if part.Type == Int && common == Float {
-			if err := exactAsFloats(part.Ints...); err != nil {
+			if err := exactAsFloats(withoutNulls(part).Ints...); err != nil {
 				return nil, err
 			}
 		}

@@ -44,7 +44,7 @@ func Count(marks []bool, want bool) int {
 // withoutNulls returns c itself if it has none.
 func withoutNulls(c *Column) *Column {
 	if nulls := Count(c.Null, true); nulls > 0 {
-		return c.filter(c.Null, false, c.Len()-nulls)
+		return c.Renamed(c.Name).WithNulls(nil).filter(c.Null, false, c.Len()-nulls)
 	}
 	return c
 }

@@ -48,8 +48,9 @@ func (v Value) Brief() string {
 		v.Float, _ = strconv.ParseFloat(strconv.FormatFloat(v.Float, format, digits, 64), 64)
 	}
 	text := v.String()
-	if utf8.RuneCountInString(text) > maxCellWidth {
-		return string([]rune(text)[:maxCellWidth-1]) + "…"
+	start := []rune(text[:min(len(text), utf8.UTFMax*(maxCellWidth+1))])
+	if len(start) > maxCellWidth {
+		return string(start[:maxCellWidth-1]) + "…"
 	}
 	return text
 }

@@ -88,6 +88,25 @@ func (r *levelRuns) add(level byte, count int) {
 	r.count += count
 }
 
+// addPresence adds level 0 for each null and 1 for each other row. It lists where the runs end before it writes any,
+// since a branch for each row would be unpredictable.
+func (r *levelRuns) addPresence(null []bool) {
+	var ends [1024]uint16
+	for marks := range slices.Chunk(null, len(ends)) {
+		runs := 0
+		for i := 1; i < len(marks); i++ {
+			ends[runs] = uint16(i)
+			runs += oneIf(marks[i] != marks[i-1])
+		}
+		ends[runs] = uint16(len(marks))
+		start := 0
+		for _, end := range ends[:runs+1] {
+			r.add(byte(oneIf(!marks[start])), int(end)-start)
+			start = int(end)
+		}
+	}
+}
+
 func (r *levelRuns) endRun() {
 	if r.count > 0 {
 		r.encoded, r.count = append(binary.AppendUvarint(r.encoded, uint64(r.count)<<1), r.level), 0

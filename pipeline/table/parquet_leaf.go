@@ -62,10 +62,8 @@ func (f *ParquetFile) readLeaf(node *parquet.Column) (*leaf, error) {
 	if l.values.Null != nil {
 		l.values.Null = l.values.Null[:l.values.Len()]
 	}
-	for i, v := range l.values.Floats {
-		if math.IsNaN(v) {
-			l.markNull(i, l.values.Len())
-		}
+	if slices.ContainsFunc(l.values.Floats, math.IsNaN) {
+		l.values.nullNaNs()
 	}
 	return l, nil
 }
@@ -91,11 +89,13 @@ func slotType(node *parquet.Column) Type {
 	}
 }
 
-func (l *leaf) markNull(slot, slots int) {
-	if l.values.Null == nil {
-		l.values.Null = make([]bool, slots)
+func (c *Column) nullNaNs() {
+	if c.Null == nil {
+		c.Null = make([]bool, c.Len())
 	}
-	l.values.Null[slot] = true
+	for i, v := range c.Floats {
+		c.Null[i] = c.Null[i] || math.IsNaN(v)
+	}
 }
 
 func (l *leaf) readChunk(page *pageReader, entries int) error {
@@ -254,12 +254,13 @@ func (c *Column) appendPlainTexts(page []byte, n int) {
 // spread moves the values from slot start on apart, to give the page's nulls their slots.
 func (l *leaf) spread(start int, definitions []byte, entries int) {
 	c, present := l.values, byte(l.node.MaxDefinitionLevel())
-	for i, level := range definitions {
-		if level != present {
-			l.markNull(start+i, entries)
-		}
+	if c.Null == nil {
+		c.Null = Slots[bool](entries)
 	}
 	null := c.Null[start : start+len(definitions)]
+	for i, level := range definitions {
+		null[i] = level != present
+	}
 	switch c.Type {
 	case Int:
 		c.Ints = spreadSlots(c.Ints, start, null)
@@ -276,12 +277,10 @@ func spreadSlots[T any](slots []T, start int, null []bool) []T {
 	next := len(slots)
 	slots = slices.Grow(slots, start+len(null)-next)[:start+len(null)]
 	for i, isNull := range slices.Backward(null) {
-		var value T
-		if !isNull {
-			next--
-			value = slots[next]
-		}
-		slots[start+i] = value
+		// Choosing by index avoids a branch that real data makes unpredictable.
+		choices := [2]T{slots[max(next-1, 0)]}
+		next -= oneIf(!isNull)
+		slots[start+i] = choices[oneIf(isNull)]
 	}
 	return slots
 }

@@ -104,43 +104,64 @@ func (e *chunkEncoder) encode(c *Column) error {
 		return e.encodeTexts(c)
 	default:
 		e.meta.Path = append(e.meta.Path, "list", "element")
-		return eachPage(c, func(page *Column, _ int) error { return e.listPage(page) })
+		return e.listPages(c)
 	}
 }
 
-// eachPage cuts c into runs of rows whose sizes add up to about pageBytes.
-func eachPage(c *Column, page func(rows *Column, bytes int) error) error {
-	for from := 0; from < c.Len(); {
+// pageRows is some rows of a chunk, and the sum of their encodedBytes.
+type pageRows struct{ from, to, bytes int }
+
+// cutPages cuts c into runs of rows whose sizes add up to about pageBytes.
+func cutPages(c *Column) (pages []pageRows) {
+	for from, rows := 0, c.Len(); from < rows; {
 		to, total := from, 0
-		if c.Type == String && c.Null == nil { // the usual case, without a call for each row
-			for ; to < len(c.Codes) && total < pageBytes; to++ {
+		switch { // texts are many, and a call or an unpredictable branch for each would show
+		case c.Type != String:
+			for ; to < rows && total < pageBytes; to++ {
+				total += c.encodedBytes(to)
+			}
+		case c.Null == nil:
+			for ; to < rows && total < pageBytes; to++ {
 				total += c.Dict.length(int(c.Codes[to]))
 			}
+		default:
+			for ; to < rows && total < pageBytes; to++ {
+				total += c.Dict.length(int(c.Codes[to])) * oneIf(!c.Null[to])
+			}
 		}
-		for ; to < c.Len() && total < pageBytes; to++ {
-			total += c.encodedBytes(to)
-		}
-		if err := page(c.Slice(from, to), total); err != nil {
+		pages, from = append(pages, pageRows{from, to, total}), to
+	}
+	return pages
+}
+
+// plainTextPages writes texts straight into e.out.
+func (e *chunkEncoder) plainTextPages(c *Column) error {
+	const headerBytes = 64 // roughly, with the levels of a page without nulls
+	pages, size := cutPages(c), lengthBytes*c.Len()+len(c.Null)
+	for _, page := range pages {
+		size += headerBytes + page.bytes
+	}
+	e.reserve(size)
+	for _, page := range pages {
+		rows := c.Slice(page.from, page.to)
+		codes := withoutNulls(rows).Codes
+		e.values, e.pending = e.values[:0], page.bytes+lengthBytes*len(codes)
+		if err := e.flatPage(rows, format.Plain); err != nil {
 			return err
 		}
-		from = to
+		for batch := range slices.Chunk(codes, prefetchRows) {
+			c.Dict.Prefetch(batch)
+			e.out = c.Dict.appendPlain(e.out, batch)
+		}
 	}
 	return nil
 }
 
-// plainTextPage writes texts of the given length in all straight into e.out.
-func (e *chunkEncoder) plainTextPage(c *Column, bytes int) error {
-	codes := withoutNulls(c).Codes
-	e.values, e.pending = e.values[:0], bytes+lengthBytes*len(codes)
-	if err := e.flatPage(c, format.Plain); err != nil {
-		return err
+// reserve makes room in e.out. It at least doubles it, where append would add a quarter and so copy often.
+func (e *chunkEncoder) reserve(bytes int) {
+	if bytes > cap(e.out)-len(e.out) {
+		e.out = grow(e.out, max(bytes+bytes/8, len(e.out)))
 	}
-	for batch := range slices.Chunk(codes, prefetchRows) {
-		c.Dict.Prefetch(batch)
-		e.out = c.Dict.appendPlain(e.out, batch)
-	}
-	e.pending = 0
-	return nil
 }
 
 // appendPlain appends texts, each after its length. dst has room for them.
@@ -159,7 +180,7 @@ func (t *Texts) appendPlain(dst []byte, codes []int32) []byte {
 func (e *chunkEncoder) encodeTexts(c *Column) error {
 	distinct, ok := e.buildDictionary(withoutNulls(c))
 	if !ok {
-		return eachPage(c, e.plainTextPage)
+		return e.plainTextPages(c)
 	}
 	e.levels = e.levels[:0]
 	if err := e.appendPage(pageHeader{Type: format.DictionaryPage, Dictionary: &dictionaryPageHeader{int32(distinct), format.Plain}}); err != nil {
@@ -176,7 +197,7 @@ func (e *chunkEncoder) encodeTexts(c *Column) error {
 // among them in e.indexes. It gives up where a dictionary does not pay.
 func (e *chunkEncoder) buildDictionary(c *Column) (distinct int, ok bool) {
 	// A small cache by code spares most rows the map.
-	var recent [1024]struct {
+	var recent [4096]struct {
 		codePlusOne int32
 		index       uint16
 	}
@@ -209,11 +230,18 @@ func (e *chunkEncoder) flatPage(c *Column, encoding format.Encoding) error {
 	if c.Null == nil {
 		e.runs.add(1, c.Len())
 	}
-	for _, null := range c.Null {
-		e.runs.add(byte(oneIf(!null)), 1)
-	}
+	e.runs.addPresence(c.Null)
 	e.levels = e.runs.flushTo(e.levels[:0])
 	return e.dataPage(c.Len(), encoding)
+}
+
+func (e *chunkEncoder) listPages(c *Column) error {
+	for _, page := range cutPages(c) {
+		if err := e.listPage(c.Slice(page.from, page.to)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (e *chunkEncoder) listPage(c *Column) error {
@@ -255,9 +283,7 @@ func (e *chunkEncoder) appendPage(header pageHeader) error {
 	if err != nil {
 		return fmt.Errorf("encoding a Parquet page header: %w", err)
 	}
-	if need := len(encoded) + size - len(e.tail); need > cap(e.out)-len(e.out) {
-		e.out = grow(e.out, max(need, 3*len(e.out))) // append alone would grow by a quarter, and copy often
-	}
+	e.reserve(len(encoded) + size - len(e.tail))
 	e.out = append(append(append(e.out, encoded...), e.levels...), e.values...)
 	return nil
 }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/base/escape"
@@ -45,15 +46,25 @@ func (t *Table) writeCSV(w io.Writer, guard func(string) string) error {
 
 // appendCSVText quotes empty text, to tell it from null, and text that any common separator would split.
 func appendCSVText(dst []byte, text string) []byte {
-	plain := text != "" && text[0] != ' ' && text[len(text)-1] != ' '
-	for i := 0; plain && i < len(text); i++ {
-		const special = 1<<'"' | 1<<',' | 1<<';' | 1<<'\t' | 1<<'\r' | 1<<'\n'
-		plain = uint64(special)>>text[i]&1 == 0
-	}
-	if plain {
+	if text != "" && text[0] != ' ' && text[len(text)-1] != ' ' && !hasSeparator(text) {
 		return append(dst, text...)
 	}
 	return append(append(append(dst, '"'), strings.ReplaceAll(text, `"`, `""`)...), '"')
+}
+
+// hasSeparator reports whether text has a quote, a line end or a common separator.
+func hasSeparator(text string) bool {
+	const longText = 64 // from which a search for each of them beats one look at each byte
+	if len(text) >= longText {
+		return slices.ContainsFunc([]byte("\",;\t\r\n"), func(c byte) bool { return strings.IndexByte(text, c) >= 0 })
+	}
+	for i := range len(text) {
+		const special = 1<<'"' | 1<<',' | 1<<';' | 1<<'\t' | 1<<'\r' | 1<<'\n'
+		if uint64(special)>>text[i]&1 == 1 {
+			return true
+		}
+	}
+	return false
 }
 
 // WriteJSON writes an array with one object per row.

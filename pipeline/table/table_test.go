@@ -24,7 +24,7 @@ func drawRecords(t *rapid.T) []table.Record {
 		records[i].Set("i", orNull(table.IntValue(rapid.Int64().Draw(t, "i"))))
 		records[i].Set("f", orNull(table.FloatValue(rapid.Float64().Draw(t, "f"))))
 		records[i].Set("b", orNull(table.BoolValue(rapid.Bool().Draw(t, "b"))))
-		records[i].Set("s", orNull(table.StringValue(rapid.StringOf(rapid.RuneFrom([]rune("ab,\" \n"))).Draw(t, "s"))))
+		records[i].Set("s", orNull(table.StringValue(rapid.StringOf(rapid.RuneFrom([]rune("ab,\" \n"))).Draw(t, "s")+rapid.StringMatching(`(x{64})?`).Draw(t, "tail"))))
 		records[i].Set("l", orNull(table.ListValue(rapid.SliceOfN(rapid.Int64(), 0, 3).Draw(t, "l"))))
 	}
 	return records
@@ -90,6 +90,13 @@ func TestTypesNeverMixLossily(t *testing.T) {
 		if (built == nil) != c.ok || (joined == nil) != c.ok {
 			t.Errorf("%v with %v: %v, %v", c.a, c.b, built, joined)
 		}
+	}
+}
+
+func TestTheSlotOfANullDoesNotKeepTypesFromMixing(t *testing.T) {
+	ints := table.NewInts("x", []int64{1, math.MaxInt64}).WithNulls([]bool{false, true})
+	if _, err := table.Concat(table.New(ints), table.New(table.NewFloats("x", []float64{0.5}))); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,6 +70,14 @@ func TestNumbersAgreeWithTheLibrary(t *testing.T) {
 	})
 }
 
+func TestLongFractionsRoundAsTheLibraryDoes(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	for range 50_000 {
+		checkNumbers(t, strconv.FormatFloat(r.NormFloat64()*math.Pow10(r.IntN(18)-3), 'f', r.IntN(22)-1, 64))
+		checkNumbers(t, strconv.FormatInt(1<<52+r.Int64N(1<<52), 10)+[]string{".5", ".501", ".499"}[r.IntN(3)]) // at and beside a tie
+	}
+}
+
 func TestListsAgreeWithTheLibrary(t *testing.T) {
 	sharedtest.Check(t, func(t *rapid.T) {
 		want := rapid.SliceOf(rapid.Int64()).Draw(t, "list")
@@ -121,6 +130,37 @@ func TestTimesAgreeWithTheLibrary(t *testing.T) {
 			t.Fatalf("%v gave %d, %v", want, got, err)
 		}
 	})
+}
+
+func TestSameDayAgreesWithParse(t *testing.T) {
+	taken := 0
+	sharedtest.Check(t, func(t *rapid.T) {
+		zones := []string{"", "Z", "+00:00", "-05:30", " UTC", " PM", " +0000 UTC"}
+		date, zone := rapid.SampledFrom([]string{"2024-05-13 ", "2024-5-3T", "13 May 2024 "}).Draw(t, "date"), rapid.SampledFrom(zones).Draw(t, "zone")
+		quote := rapid.SampledFrom([]string{"", `"`}).Draw(t, "quote")
+		clock := Clock{Decimal: Point}
+		if _, err := clock.Parse([]byte(date + "01:02:03" + zone)); err != nil {
+			t.Fatal(err)
+		}
+		for range 20 {
+			value := date + rapid.StringMatching(`[0-2][0-9]:[0-6][0-9]:[0-6][0-9](\.[0-9]{0,11})?`).Draw(t, "clock") + zone
+			if rapid.Bool().Draw(t, "changed") {
+				at := rapid.IntRange(0, len(value)-1).Draw(t, "at")
+				value = value[:at] + rapid.StringMatching(`[0-9:.,Z ]?`).Draw(t, "change") + value[at+1:]
+			}
+			text, got := []byte(quote+value+quote+strings.Repeat("7", 64)), make([]int64, 1)
+			if clock.SameDay(got, text, []source.Span{{End: int32(len(text) - 64)}}, quote != "") == 0 {
+				continue
+			}
+			taken++
+			if want, err := (&Clock{Decimal: Point}).Parse([]byte(value)); err != nil || got[0] != want {
+				t.Fatalf("%q gave %d, want %d, %v", value, got[0], want, err)
+			}
+		}
+	})
+	if taken == 0 {
+		t.Error("it took no time at all")
+	}
 }
 
 func FuzzParse(f *testing.F) {

@@ -73,26 +73,73 @@ func valueOf(digits uint64) int64 {
 }
 
 // LeadingDigits returns the value of the n digits that text starts with, which wraps past 19 digits.
-func LeadingDigits(text []byte) (v uint64, n int) {
+func LeadingDigits(text []byte) (v uint64, n int) { return moreDigits(0, 0, text) }
+
+// manyDigits is LeadingDigits for text that is likely to start with eight or more.
+func manyDigits(text []byte) (v uint64, n int) {
+	for ; n+8 <= len(text); n += 8 {
+		digits := binary.LittleEndian.Uint64(text[n:]) ^ zeros
+		if nonDigits(digits) != 0 {
+			break
+		}
+		v = v*1e8 + uint64(valueOf(digits))
+	}
+	return moreDigits(v, n, text)
+}
+
+// moreDigits goes on from the value of the first n digits, a byte at a time.
+func moreDigits(v uint64, n int, text []byte) (uint64, int) {
 	for ; n < len(text) && text[n]-'0' <= 9; n++ {
 		v = v*10 + uint64(text[n]-'0')
 	}
 	return v, n
 }
 
-var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
+
+// plainFloat parses digits with at most one point after the first, if they are at most 19 besides a lone zero in front.
+func plainFloat(text []byte) (float64, bool) {
+	whole, n := LeadingDigits(text)
+	if n == len(text) {
+		return float64(whole), n > 0 && n < len(powersOfTen)
+	}
+	if n == 0 || text[n] != '.' {
+		return 0, false
+	}
+	fraction, places := manyDigits(text[n+1:])
+	significant := n + places
+	if n == 1 && whole == 0 {
+		significant = places
+	}
+	if n+1+places != len(text) || significant >= len(powersOfTen) {
+		return 0, false
+	}
+	return quotient(whole*powersOfTen[places]+fraction, powersOfTen[places]), true
+}
+
+// quotient returns the float nearest to a / b, where b is a power of ten.
+func quotient(a, b uint64) float64 {
+	if a == 0 || a < 1<<53 && b <= 1e15 {
+		return float64(a) / float64(b) // both are exact
+	}
+	// The integer quotient has 62 or 63 bits. Its last stands for any remainder, so that it rounds as the true one does.
+	up, down := bits.LeadingZeros64(a), bits.LeadingZeros64(b)
+	q, remainder := bits.Div64(a<<up>>2, a<<up<<62, b<<down)
+	if remainder != 0 {
+		q |= 1
+	}
+	const exponentBias, fractionBits = 1023, 52
+	return float64(int64(q)) * math.Float64frombits(uint64(exponentBias+down-up-62)<<fractionBits)
+}
 
 // Float parses a decimal number with an optional exponent, or an infinity. It refuses NaN.
 func Float(text []byte) (float64, bool) {
-	whole, n := LeadingDigits(text)
-	if n > 0 && n == len(text) && n < len(powersOfTen) {
-		return float64(whole), true
+	digits, sign := text, 1.0
+	if len(text) > 0 && text[0] == '-' {
+		digits, sign = text[1:], -1
 	}
-	if n > 0 && n < len(text) && text[n] == '.' && len(text) <= len(powersOfTen) {
-		// Both operands are exact, so the quotient is correctly rounded.
-		if fraction, places := LeadingDigits(text[n+1:]); n+1+places == len(text) {
-			return float64(whole*powersOfTen[places]+fraction) / float64(powersOfTen[places]), true
-		}
+	if v, ok := plainFloat(digits); ok {
+		return sign * v, true
 	}
 	if bytes.IndexByte(text, '_') >= 0 || bytes.IndexByte(text, 'x') >= 0 || bytes.IndexByte(text, 'X') >= 0 {
 		return 0, false // Go's own spellings

@@ -67,7 +67,7 @@ func (r *Rows) Scan(text []byte, separator byte) {
 	}
 }
 
-// plainCells takes cells from start on for as long as they have no quote, no control character and no space at
+// plainCells takes cells from start on for as long as their content has no mark, and they have no space at
 // either end. The marks are those from start on. It returns what is left.
 func (r *Rows) plainCells(text []byte, marks []int32, start int, separator byte) ([]int32, int) {
 	cells, i := r.Cells, 0
@@ -76,15 +76,19 @@ func (r *Rows) plainCells(text []byte, marks []int32, start int, separator byte)
 		if start < end && (text[start] == ' ' || text[end-1] == ' ') {
 			break
 		}
-		cell, c := source.Span{Start: int32(start), End: int32(end)}, text[end]
+		cell, c, last := source.Span{Start: int32(start), End: int32(end)}, text[end], i
+		if c == '"' && start == end && i+2 < len(marks) && text[marks[i+1]] == '"' && marks[i+2] == marks[i+1]+1 {
+			cell, end, last = source.Span{Start: int32(start + 1), End: marks[i+1]}, int(marks[i+2]), i+2
+			c = text[end]
+		}
 		if c == '\r' && end+1 < len(text) && text[end+1] == '\n' {
-			c, end, i = '\n', end+1, i+1
+			c, end, last = '\n', end+1, last+1
 		}
 		if c != separator && c != '\n' {
 			break
 		}
 		cells = cells[:len(cells)+1]
-		cells[len(cells)-1], start = cell, end+1
+		cells[len(cells)-1], start, i = cell, end+1, last
 		if c == '\n' {
 			n := len(r.Starts)
 			r.Starts = r.Starts[:n+1]

@@ -119,7 +119,7 @@ func (w *parquetColumn) read(ctx context.Context, file *table.ParquetFile, p *pl
 		}
 	}
 	for row, null := range w.column.Null {
-		if null && w.target.Required {
+		if w.target.Required && null {
 			w.faults.add(row, func() error { return fmt.Errorf("row %d: column %q %w", row+1, w.target.Name, errEmpty) })
 		}
 	}

@@ -44,6 +44,7 @@ func TestInference(t *testing.T) {
 		{"index of pandas", ",a,\n0,x,\n1,y\n", `{"column_1":0,"a":"x"} {"column_1":1,"a":"y"}`, ""},
 		{"numbers as names", "model,50,99\nx,1,2\n", `{"model":"x","50":1,"99":2}`, ""},
 		{"prose with separators", "a\nx; y\nz; w\n", `{"a":"x; y"} {"a":"z; w"}`, ""},
+		{"half a surrogate pair", `{"a":"x\ud800","b":"\udc00\u00e9"}`, `{"a":"x�","b":"�é"}`, ""},
 		{"json", `{"a":"1","b":1,"c":{"d":1}}` + "\n" + `{"b":Infinity,"e":"\u00e9","a":NaN}`, `{"a":"1","b":1,"c":"{\"d\":1}","e":null} {"a":null,"b":"inf","c":null,"e":"é"}`, ""},
 	} {
 		result, err := readText(t, c.text, Options{})
@@ -143,6 +144,7 @@ func TestRefusals(t *testing.T) {
 		"1,2\n3,4\n":                           "x:1: the first row holds values",
 		"a,a\n1,2\n":                           `x:1: the header has the column "a" twice`,
 		"a,b\n1,caf\xe9\n":                     `x:2: column "b": "caf\xe9" is not UTF-8`,
+		"a\nx\xc3\n\xa9y\n":                    `x:2: column "a": "x\xc3" is not UTF-8`,
 		"a,b\n1,2\n3,\"4\n5,6\n":               "x:3: a quoted cell is never closed",
 		"a\x00,\x00b\x00":                      "UTF-16 without a byte-order mark",
 		"PK\x03\x04":                           "save the sheet as CSV",
