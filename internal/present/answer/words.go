@@ -192,7 +192,7 @@ var (
 		return regexp.MustCompile(`attainment [\d.]+ is out of reach: (.+?) among the first (\d+) requests, and only (\d+) of all (\d+) may miss`)
 	})
 	scenarioClause = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`likely to hold: (.+?) \((if decode is \d+% and prefill \d+% slower than predicted)\)`)
+		return regexp.MustCompile(`likely to hold: (.+?) \((if decode is \d+% and prefill \d+% slower than predicted[^()]*)\)`)
 	})
 	failuresClause = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`failure_rate ([\d.e-]+) is above max_failure_rate ([\d.e-]+\b)`)

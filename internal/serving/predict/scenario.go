@@ -81,7 +81,7 @@ func (e Evaluator) errorsOf(c *fleet.Candidate) (main, decode timing.Errors, sor
 func (e Evaluator) exposure(ctx context.Context, c *fleet.Candidate, trace *Trace) (exposure, error) {
 	main, decode, _ := e.errorsOf(c)
 	// A pool that does one kind of step depends on one error, and gets the whole of it.
-	x := exposure{main: poolFactors{main.Prefill, main.Decode, -main.Cache}, decode: poolFactors{decode.Prefill, decode.Decode, -decode.Cache}}
+	x := exposure{main: poolFactors{main.PrefillSteps(), main.Decode, -main.Cache}, decode: poolFactors{decode.PrefillSteps(), decode.Decode, -decode.Cache}}
 	if c.KVBlocks > 0 {
 		x.main.cache, x.decode.cache = 0, 0
 	}
@@ -91,14 +91,14 @@ func (e Evaluator) exposure(ctx context.Context, c *fleet.Candidate, trace *Trac
 		if err != nil {
 			return x, err
 		}
-		prefillWeight, decodeWeight := share*main.Prefill, (1-share)*main.Decode
+		prefillWeight, decodeWeight := share*main.PrefillSteps(), (1-share)*main.Decode
 		steps = norm(prefillWeight, decodeWeight)
 		if steps > 0 {
 			x.main.prefill *= max(leastPrefillShare, detmath.Pow(prefillWeight/steps, sumPower-1))
 			x.main.decode *= max(leastDecodeShare, detmath.Pow(decodeWeight/steps, sumPower-1))
 		}
-		x.ttft = main.Prefill - float64(x.main.prefill)
 	}
+	x.ttft = main.Prefill - float64(x.main.prefill)
 	if e.sustains(trace) {
 		x.rate = norm(steps, min(maxDrawNoise, drawNoise/math.Sqrt(float64(trace.Len())))) - steps
 	}
@@ -161,5 +161,10 @@ func (s *scenario) describe(split bool) string {
 	if split {
 		decode = s.decode.decode
 	}
-	return fmt.Sprintf("if decode is %.0f%% and prefill %.0f%% slower than predicted", 100*(decode-1), 100*(s.main.prefill-1))
+	words := fmt.Sprintf("if decode is %.0f%% and prefill %.0f%% slower than predicted", 100*(decode-1), 100*(s.main.prefill-1))
+	const worthSaying = 1.05
+	if s.ttft >= worthSaying {
+		words += fmt.Sprintf(" and TTFT is a further %.0f%% longer", 100*(s.ttft-1))
+	}
+	return words
 }

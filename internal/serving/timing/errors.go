@@ -33,6 +33,11 @@ type Errors struct {
 	Cache   float64 `yaml:"cache"`
 }
 
+// PrefillSteps is the part of the prefill error that slows the steps. That error is measured in TTFT, where much of it
+// is waiting and delay outside the engine. Slow prefill steps also show in TPOT, and on benchmarks where prompts
+// dominate, the error of that is at most 1.5 times its usual size.
+func (e Errors) PrefillSteps() float64 { return min(e.Prefill, 1.5*e.Decode) }
+
 // Class is the deployments whose errors are alike: an engine, with "dense" or "experts" for the model.
 type Class string
 
