@@ -57,7 +57,9 @@ func TestStatedLikelihoodIsCalibrated(t *testing.T) {
 		}
 		var drawn [servers][2]float64
 		for i := range drawn {
-			drawn[i] = latencies(&scenario{main: poolFactors{draw(errors.Prefill), draw(errors.Decode), draw(errors.Cache)}, ttft: 1, rate: 1})
+			first := draw(errors.Prefill)
+			steps := math.Pow(first, errors.PrefillSteps()/errors.Prefill)
+			drawn[i] = latencies(&scenario{main: poolFactors{steps, draw(errors.Decode), draw(errors.Cache)}, ttft: first / steps, rate: 1})
 		}
 		for _, stated := range []float64{0.8, 0.9, 0.95} {
 			limits := latencies(x.at(stated))
