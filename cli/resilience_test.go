@@ -143,7 +143,8 @@ func TestInterruptKeepsFinishedWork(t *testing.T) {
 	for events.Scan() {
 		continue
 	}
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != exitInterrupted {
+	_ = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != exitInterrupted {
 		t.Fatalf("exit code %d", cmd.ProcessState.ExitCode())
 	}
 	plan, _ := p.command("runner", append([]string{"plan", "study.yaml", "faster"}, large...)...).Output()

@@ -45,7 +45,8 @@ func readWorkload(ctx context.Context, f *tabular.File, options Options) (*table
 			q := &requests[i]
 			*q = request{id: cmp.Or(string(r.Index), strconv.Itoa(all.rows+i)), model: r.Model, timed: true}
 			q.arrival, err = times.parseTime(file.Arrivals[i])
-			if err = cmp.Or(err, r.readData(q, options.TokenIDs)); err != nil {
+			err = cmp.Or(err, r.readData(q, options.TokenIDs))
+			if err != nil {
 				return nil, nil, record.Errorf("requests[%d]: %w", i, err)
 			}
 		}

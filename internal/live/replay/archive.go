@@ -335,7 +335,8 @@ func (a *Archive) add(load *Load, recording *Recording) error {
 		for i := 0; err == nil && i < len(recording.Requests); i++ {
 			err = lines.Encode(&recording.Requests[i])
 		}
-		if err = errors.Join(err, packed.Close()); err != nil {
+		err = errors.Join(err, packed.Close())
+		if err != nil {
 			return err
 		}
 		return file.Sync() // a measurement cannot be computed again

@@ -132,7 +132,8 @@ func (r *rows) addModel(model string, keys []counterKey) {
 	}
 	bridged := newAmounts(r.grid)
 	for _, gap := range union(r.bridged[model]) {
-		if gap = gap.within(r.whole); gap.length() > 0 {
+		gap = gap.within(r.whole)
+		if gap.length() > 0 {
 			bridged.spread(1, gap)
 		}
 	}

@@ -130,7 +130,8 @@ func (rd *Reader) Read(ctx context.Context, input string, t *table.Table) error 
 		if err == nil && r.LeftOut == "" {
 			err = f.read(ctx, r, part{t.Take(numbers), numbers, rowSplits})
 		}
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		err = errors.Join(err, ctx.Err())
+		if err != nil {
 			return fmt.Errorf("%s: %w", r.Name, err)
 		}
 		if r.LeftOut == "" && len(r.observations) == 0 {

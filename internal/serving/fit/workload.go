@@ -62,7 +62,8 @@ func describedWorkload(ctx context.Context, row table.Record, closedLoop bool) (
 	prompts := whole(firstNumber(number("prompts"), 0), 0, "a prompts")
 	own := whole(input-shared, 1, "input_tokens less system_prompt_tokens")
 	inputs, err := lengths(own, row.Get(spreadColumn))
-	if err = cmp.Or(missing, err); err != nil {
+	err = cmp.Or(missing, err)
+	if err != nil {
 		return nil, err
 	}
 	outputs, _ := lengths(output, row.Get(spreadColumn))

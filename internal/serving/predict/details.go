@@ -154,7 +154,8 @@ func (s *Sweep) Details(ctx context.Context, kept Kept) (Details, error) {
 		}
 		return nil
 	})
-	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+	err = cmp.Or(context.Cause(ctx), err)
+	if err != nil {
 		return Details{}, err
 	}
 	var d Details

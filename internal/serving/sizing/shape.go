@@ -90,7 +90,8 @@ func (s *shape) below(limit float64) (c candidate, found bool) {
 		return s.Cost(c.Point) >= limit
 	})
 	for i := max(above-1, s.lowest(fleet.MainPool)); i >= s.lowest(fleet.MainPool); i-- {
-		if c, found = s.beside(c, i, limit); found {
+		c, found = s.beside(c, i, limit)
+		if found {
 			return c, true
 		}
 	}

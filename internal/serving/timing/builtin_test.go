@@ -24,7 +24,8 @@ func TestGeneratedProfileIsCurrent(t *testing.T) {
 	}
 	var encoded bytes.Buffer
 	err = gob.NewEncoder(&encoded).Encode(parsedProfile{crc32.ChecksumIEEE(builtInText), want})
-	if err = errors.Join(err, os.WriteFile("builtin.gob", encoded.Bytes(), 0o644)); err != nil {
+	err = errors.Join(err, os.WriteFile("builtin.gob", encoded.Bytes(), 0o644))
+	if err != nil {
 		t.Fatal(err)
 	}
 }

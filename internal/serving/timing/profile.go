@@ -108,7 +108,8 @@ func ParseProfile(text []byte) (*Profile, error) {
 		if head.Version == 1 {
 			err = completeFormat1(e.Coefficients)
 		}
-		if err = cmp.Or(err, e.check(seen[e.Scope])); err != nil {
+		err = cmp.Or(err, e.check(seen[e.Scope]))
+		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", head.Entries.Content[i].Line, err)
 		}
 		seen[e.Scope] = true

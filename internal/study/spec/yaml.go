@@ -44,7 +44,8 @@ func parse(data []byte, file, base string, errs *Errors) *Node {
 		return (&Node{Pos: Pos{file, 1, 1}, Base: base}).sealed()
 	}
 	if err == nil {
-		if err = decoder.Decode(&second); err == nil && second.Content[0].Tag != "!!null" {
+		err = decoder.Decode(&second)
+		if err == nil && second.Content[0].Tag != "!!null" {
 			errs.Addf(Pos{file, second.Line, second.Column}, "a second YAML document starts here; a spec is one document")
 			return nil
 		}

@@ -106,7 +106,8 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	}
 	s.lock = newLock(dir)
 	// Some cluster file systems have no locks. Runs are safe without them, and gc then refuses to start.
-	if _, _ = s.lock.TryRLockContext(ctx, lockPoll); ctx.Err() != nil {
+	_, _ = s.lock.TryRLockContext(ctx, lockPoll)
+	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	return s, nil

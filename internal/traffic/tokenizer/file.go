@@ -114,7 +114,8 @@ func Parse(data []byte) (*Tokenizer, error) {
 		return nil, err
 	}
 	normalizers, preTokenizers := f.Normalizer.flatten(nil), f.PreTokenizer.flatten(nil)
-	if err = checkSteps(append(normalizers, preTokenizers...)); err != nil {
+	err = checkSteps(append(normalizers, preTokenizers...))
+	if err != nil {
 		return nil, err
 	}
 	t.normalizers, err = newNormalizers(normalizers)
@@ -125,10 +126,12 @@ func Parse(data []byte) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = t.addTokens(f.AddedTokens); err != nil {
+	err = t.addTokens(f.AddedTokens)
+	if err != nil {
 		return nil, err
 	}
-	if err = t.setSpecialTokens(f.PostProcessor.flatten(nil)); err != nil {
+	err = t.setSpecialTokens(f.PostProcessor.flatten(nil))
+	if err != nil {
 		return nil, err
 	}
 	return t, nil
