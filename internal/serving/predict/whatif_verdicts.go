@@ -11,6 +11,9 @@ import (
 	"github.com/studyrunner/studyrunner/pipeline/table"
 )
 
+// prefixWork is about how many times as long a request takes to simulate if it has prefix blocks.
+const prefixWork = 4
+
 // outcome is what is known of a candidate under one limit.
 type outcome int8
 
@@ -36,7 +39,7 @@ type limitVerdicts struct {
 	attempts map[attemptKey]*attempt
 	buffers  Buffers
 	err      error
-	// simulated counts requests.
+	// simulated counts requests, and each with prefix blocks as prefixWork of them.
 	simulated int
 }
 
@@ -152,6 +155,9 @@ func (x *limitVerdicts) narrow(ctx context.Context, e Evaluator, t *attempt, tra
 		return nil, err
 	}
 	x.simulated += v.seen
+	if trace.BlockTokens > 0 {
+		x.simulated += (prefixWork - 1) * v.seen
+	}
 	switch {
 	case v.Abandoned != "" && v.seen >= trace.Len()/4:
 		x.miss(t, limit, missed)
