@@ -29,7 +29,7 @@ func Verdict(row results.Row) string {
 	if !row.Meets() {
 		text = name + " misses the SLO in simulation: " + Reason(row.Reason) + "."
 	} else if s := row.Simulation; s.Confidence.Known {
-		text += " It is " + likelihood(selection.Likelihood{Confidence: s.Confidence.Value, ErrorBasis: s.ErrorBasis}) + "."
+		text += "\nIt is " + likelihood(selection.Likelihood{Confidence: s.Confidence.Value, ErrorBasis: s.ErrorBasis}) + "."
 	}
 	for _, caveat := range row.Caveats {
 		text += "\nCaveat: " + caveat.Text + "."

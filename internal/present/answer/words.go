@@ -2,11 +2,8 @@ package answer
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/expr-lang/expr/ast"
@@ -179,96 +176,4 @@ func comparison(node ast.Node) (figure, relation, bound string, ok bool) {
 	}
 	_, unit := Figure(left.String())
 	return words(left, ""), relation, words(right, unit), true
-}
-
-var (
-	// These match the clauses that metrics and expr put in a reason.
-	missedClause = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(\d) missed (.+?)(, \d+ (?:missed|[a-z]+(?:[,;.]|$| among| \())| (?:among|within) the first| \(if decode|, with the trace|;|\.?(?m:$))`)
-	})
-	neededClause = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[;:] )needs (.+?)(, but |;|\.?(?m:$))`) })
-	valueClause  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b([a-z][\w.]*_\w+) is (-?[\d.]+\b)?`) })
-	doomedClause = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`attainment [\d.]+ is out of reach: (.+?) among the first (\d+) requests, and only (\d+) of all (\d+) may miss`)
-	})
-	scenarioClause = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`likely to hold: (.+?) \((if decode is \d+% and prefill \d+% slower than predicted[^()]*)\)`)
-	})
-	failuresClause = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`failure_rate ([\d.e-]+) is above max_failure_rate ([\d.e-]+\b)`)
-	})
-	// requestCount matches a count of requests with four digits or more.
-	requestCount = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`( |^)(\d{4,})( requests| missed| may| of all)`) })
-	shareClause  = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`attainment ([\d.]+) is (?:below ([\d.]+\b)|out of reach)`)
-	})
-)
-
-// Reason puts the expressions of a row's reason in words.
-func Reason(reason string) string {
-	for rest := reason; ; {
-		at := missedClause().FindStringSubmatchIndex(rest)
-		if at == nil {
-			break
-		}
-		reason = reason[:len(reason)-len(rest)+at[4]] + limitWords(rest[at[4]:at[5]]) + rest[at[5]:]
-		rest = rest[at[5]:]
-	}
-	reason = doomedClause().ReplaceAllString(reason, "$1 within the first $2 requests, where only $3 of all $4 may miss")
-	reason = scenarioClause().ReplaceAllString(reason, "likely to hold: $2, $1")
-	reason = replaceEach(requestCount(), reason, func(m []string) string {
-		count, _ := strconv.ParseFloat(m[2], 64) // the pattern took only digits
-		return m[1] + readable.Number(count) + m[3]
-	})
-	reason = replaceEach(neededClause(), reason, func(m []string) string { return m[1] + requirement(m[2]) + m[3] })
-	reason = replaceEach(failuresClause(), reason, func(m []string) string {
-		return percentWords(m[1]) + " of its requests failed, and the limit is " + percentWords(m[2])
-	})
-	reason = replaceEach(valueClause(), reason, func(m []string) string {
-		name, unit := Figure(strings.TrimPrefix(m[1], "params."))
-		if m[2] == "" {
-			unit = ""
-		}
-		return name + " is " + m[2] + unit
-	})
-	return replaceEach(shareClause(), reason, func(m []string) string {
-		if m[2] == "" {
-			return "an attainment of " + percentWords(m[1]) + " is out of reach"
-		}
-		return "attainment is " + percentWords(m[1]) + ", below " + percentWords(m[2])
-	})
-}
-
-func replaceEach(pattern *regexp.Regexp, text string, replace func(groups []string) string) string {
-	return pattern.ReplaceAllStringFunc(text, func(match string) string { return replace(pattern.FindStringSubmatch(match)) })
-}
-
-// percentWords keeps the digits that tell a near miss from its target.
-func percentWords(share string) string {
-	value, _ := strconv.ParseFloat(share, 64) // the pattern took only a number
-	return strconv.FormatFloat(100*value, 'g', 6, 64) + "%"
-}
-
-// requirement words a clause as a demand, as in "p99 TTFT must be under 500 ms".
-func requirement(clause string) string {
-	tree, err := parser.Parse(clause)
-	if err != nil {
-		return "needs " + clause
-	}
-	if figure, relation, bound, ok := comparison(tree.Node); ok {
-		return figure + " must be " + relation + bound
-	}
-	return "the rule is that " + clauseWords(tree.Node)
-}
-
-// limitWords words a clause as a thing to miss, as in "the TTFT limit of 500 ms".
-func limitWords(clause string) string {
-	tree, err := parser.Parse(clause)
-	if err != nil {
-		return clause
-	}
-	if figure, relation, bound, ok := comparison(tree.Node); ok && (relation == "under " || relation == "at most ") {
-		return "the " + figure + " limit of " + bound
-	}
-	return "the rule that " + clauseWords(tree.Node)
 }

@@ -98,7 +98,7 @@ func (s *stored) leadingSelect() []*pipeline.Result {
 	best := -1
 	for _, stage := range s.stages {
 		d := s.decisionOf(stage[0])
-		if d == nil || storedRows(stage, pipeline.Main)+storedRows(stage, rejected) > maxRows {
+		if d == nil || storedRows(stage, pipeline.Main)+storedRows(stage, rejected) > maxRows || s.onlyPrepares(stage[0]) {
 			continue
 		}
 		merit := 0
@@ -119,6 +119,12 @@ func (s *stored) leadingSelect() []*pipeline.Result {
 		}
 	}
 	return leader
+}
+
+// onlyPrepares reports whether a select stage picks traffic or data for a simulation or a replay, and not fleets.
+func (s *stored) onlyPrepares(r *pipeline.Result) bool {
+	t := s.read(r, pipeline.Main)
+	return t != nil && t.Column(fleet.NameColumn) == nil && s.feeds(r, func(later *pipeline.Result) bool { return later.Kind.Name == "simulate" || later.Kind.Name == "replay" })
 }
 
 func (s *stored) contest(r *pipeline.Result) *contest {

@@ -95,6 +95,7 @@ func TestPageInABrowser(t *testing.T) {
 	run("what-if points equal a rerun", testWhatIf)
 	run("so do those among auto settings", testWhatIfAmongAutoSettings)
 	run("and those with two pools and a budget", testWhatIfWithTwoPoolsAndABudget)
+	run("a large search has a shortlist", testWhatIfOnAShortlist)
 	run("a step can be picked", testStepPicker)
 	run("tables keep their bearings", testCandidatesTable)
 	run("tenants and windows are drawn", testGroups)

@@ -217,11 +217,17 @@ func (f field) interactivity() *chart.Chart {
 		by = fleet.Columns(fleet.Hardware)
 	}
 	all := groupRows(take(rows), by...)
+	passes := func(r row) bool { return meetsSLO(r) || !r.get("meets_slo").Valid }
+	cheapest := func(members []row) float64 {
+		return slices.Min(append(mapped(filtered(members, passes), costPerMillion), math.Inf(1)))
+	}
+	if len(all) > chart.Colours {
+		slices.SortStableFunc(all, func(a, b []row) int { return cmp.Compare(cheapest(a), cheapest(b)) })
+	}
 	systems := head(all, chart.Colours)
 	if len(all) > len(systems) {
-		c.Caption += fmt.Sprintf(" These are the first %d of %d kinds.", len(systems), len(all))
+		c.Caption += fmt.Sprintf(" These are the best %d of %d kinds.", len(systems), len(all))
 	}
-	passes := func(r row) bool { return meetsSLO(r) || !r.get("meets_slo").Valid }
 	for i, colour := range f.palette.colours(firsts(systems)) {
 		members := systems[i]
 		c.Add("", chart.Line, colour, paretoPoints(points(members), true, false)...)

@@ -7,6 +7,7 @@ import (
 	"github.com/studyrunner/studyrunner/internal/base/readable"
 	"github.com/studyrunner/studyrunner/internal/present/report/chart"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
+	"github.com/studyrunner/studyrunner/internal/serving/predict"
 	"github.com/studyrunner/studyrunner/pipeline"
 )
 
@@ -22,7 +23,7 @@ func (s *stored) designSpaces(winners []string) []group {
 			continue
 		}
 		t := cmp.Or(s.read(r, "probes"), s.read(r, pipeline.Main))
-		if t == nil || s.input(r, "configs").isSelection() {
+		if t == nil || s.input(r, "configs").isSelection() || option[predict.Search](r, "search") == predict.Cheapest {
 			continue
 		}
 		g := group{Stage: inert(r.Name), Text: "The shade covers the clusters that are at least as large as one that passed."}

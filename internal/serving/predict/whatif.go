@@ -79,31 +79,36 @@ func (w WhatIf) lines() (lines []line, err error) {
 	return lines, nil
 }
 
+// linesOf lists the tunings of some layouts, from the likeliest down.
 func linesOf(space *fleet.Space, layouts [2]fleet.Layout, leaders []fleet.Candidate, shortlist bool) (lines []line) {
 	point := fleet.Point{Layouts: layouts, Replicas: space.Example().Replicas, Tuning: space.Likeliest()}
 	likeliest, _ := space.Candidate(point)
-	hardware := func(c *fleet.Candidate) (text string) {
-		for _, pool := range c.Pools() {
-			text += pool.GPU.Name + pool.Layout()
-		}
-		return text
+	alike := func(leader fleet.Candidate) bool {
+		return slices.EqualFunc(leader.Pools(), likeliest.Pools(), func(a, b fleet.Pool) bool { return a.GPU.Name == b.GPU.Name && a.Layout() == b.Layout() })
 	}
 	plain := space.Pools() == 1 && likeliest.Main.PP*likeliest.Main.DP == 1
-	if shortlist && !plain && !slices.ContainsFunc(leaders, func(c fleet.Candidate) bool { return hardware(&c) == hardware(likeliest) }) {
+	if shortlist && !plain && !slices.ContainsFunc(leaders, alike) {
 		return nil
 	}
 	for _, tuning := range slices.Backward(space.Tunings()) {
 		l := line{space: space, point: point, rank: len(leaders)}
 		l.point.Tuning = tuning
-		c, allowed := space.Candidate(l.point)
-		if i := slices.IndexFunc(leaders, func(leader fleet.Candidate) bool { return leader.Family() == c.Family() }); i >= 0 {
-			l.rank, l.led = i, [2]int{leaders[i].Main.Replicas, leaders[i].Decode.Replicas}
+		if i := slices.IndexFunc(leaders, func(leader fleet.Candidate) bool { return alike(leader) && l.holds(leader) }); i >= 0 {
+			l.rank, l.led = i, sizesOf(leaders[i])
 		}
-		if allowed && (!shortlist || l.rank < len(leaders) || plain && tuning == point.Tuning) {
+		if _, allowed := space.Candidate(l.point); allowed && (!shortlist || l.rank < len(leaders) || plain && tuning == point.Tuning) {
 			lines = append(lines, l)
 		}
 	}
 	return lines
+}
+
+func sizesOf(c fleet.Candidate) [2]int { return [2]int{c.Main.Replicas, c.Decode.Replicas} }
+
+func (l line) holds(c fleet.Candidate) bool {
+	l.point.Replicas = sizesOf(c)
+	own, _ := l.space.Candidate(l.point)
+	return own.ID() == c.ID()
 }
 
 // Explore finds the passing fleets that some set of prices makes the cheapest, with those that tie with them.
