@@ -112,6 +112,7 @@ func (s *assertStage) Run(_ context.Context, env *pipeline.Env) error {
 		}
 	}
 	env.SetTable(pipeline.Main, input)
+	previewIfResults(env, input)
 	env.SetSubset("offending", "input", offending, true)
 	if s.Message != "" && len(texts) > 0 {
 		texts[0] = s.Message + ": " + texts[0]

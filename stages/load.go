@@ -64,8 +64,6 @@ func (l *loadStage) Run(ctx context.Context, env *pipeline.Env) error {
 		env.Warnf("%s", warning)
 	}
 	env.SetTable(pipeline.Main, loaded.Table)
-	if len(loaded.Table.Only(ResultsShape.Columns...).Columns()) == len(ResultsShape.Columns) {
-		previewResults(env)
-	}
+	previewIfResults(env, loaded.Table)
 	return nil
 }

@@ -150,6 +150,12 @@ func previewResults(env *pipeline.Env) {
 	env.Preview("config", "meets_slo", "confidence", "peak_requests_per_s", "cost_per_hour", "attainment", "failure_rate", "requests_per_s", "ttft_ms_p99", "tpot_ms_p99", "e2e_ms_p99", "caveat")
 }
 
+func previewIfResults(env *pipeline.Env, t *table.Table) {
+	if len(t.Only(ResultsShape.Columns...).Columns()) == len(ResultsShape.Columns) {
+		previewResults(env)
+	}
+}
+
 func (s *simulateStage) Run(ctx context.Context, env *pipeline.Env) error {
 	if s.Search == predict.Cheapest {
 		return s.findCheapest(ctx, env)

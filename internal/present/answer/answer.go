@@ -140,7 +140,8 @@ func (d decision) misses(text string) Passage {
 		row := d.rejected.Record(e.Row - d.Winners)
 		line := "- " + escape.Line(e.Name)
 		for _, column := range d.Per {
-			if group := escape.Line(row.Get(column).Brief()); !strings.Contains(line, group) || row.Get(column).Type != table.String {
+			group := escape.Line(row.Get(column).Brief())
+			if named := strings.Contains(line, group) && (fleet.IsColumn(column) || row.Get(column).Type == table.String); !named {
 				line += ", for " + Condition(column) + " " + group
 			}
 		}

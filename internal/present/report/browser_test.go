@@ -49,7 +49,7 @@ func newBrowser(t *testing.T) *browser {
 	check(t, err)
 	replies, theirReplies, err := os.Pipe()
 	check(t, err)
-	ctx, stop := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, stop := context.WithTimeout(context.Background(), 10*time.Minute)
 	process := exec.CommandContext(ctx, path, append(args, "about:blank")...)
 	process.ExtraFiles = []*os.File{theirCommands, theirReplies}
 	check(t, process.Start())

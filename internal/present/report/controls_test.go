@@ -85,7 +85,7 @@ func testWhatIf(t *testing.T, b *browser) {
 
 func testWhatIfAmongAutoSettings(_ *testing.T, b *browser) {
 	spec := strings.NewReplacer("tp: [1, 2], replicas: {from: 1, to: 8}", "tp: auto, replicas: auto, router: auto",
-		"configs: fleets,", "configs: fleets, search: cheapest,", "where: gpus <= 14, ", "").Replace(sizingStudy)
+		"requests: 1000", "requests: 500", "configs: fleets,", "configs: fleets, search: cheapest,", "where: gpus <= 14, ", "").Replace(sizingStudy)
 	b.openControls(spec)
 	b.want(`document.querySelector("h1").textContent.includes(text("cost"))`, "true")
 	b.wantReruns(spec, 8)
@@ -95,13 +95,13 @@ func testWhatIfAmongAutoSettings(_ *testing.T, b *browser) {
 func testWhatIfOnAShortlist(_ *testing.T, b *browser) {
 	b.openControls(strings.NewReplacer("gpu: [a100, h100], tp: [1, 2], replicas: {from: 1, to: 8}",
 		"gpu: h100, tp: auto, replicas: auto, router: auto, max_num_batched_tokens: auto, decode_replicas: {from: 1, to: 4}, decode_tp: auto",
-		"configs: fleets,", "configs: fleets, search: cheapest,", "where: gpus <= 14, ", "").Replace(sizingStudy))
+		"requests: 1000", "requests: 500", "configs: fleets,", "configs: fleets, search: cheapest,", "where: gpus <= 14, ", "").Replace(sizingStudy))
 	b.want(`[text("change").includes("more than"), section.textContent.includes("A rerun searches every layout")]`, "[false,true]")
 	b.wantSound()
 }
 
 func testWhatIfWithTwoPoolsAndABudget(_ *testing.T, b *browser) {
-	spec := strings.NewReplacer("tp: [1, 2],", "decode_replicas: {from: 1, to: 5},", "requests: 1000", "requests: 600",
+	spec := strings.NewReplacer("tp: [1, 2],", "decode_replicas: {from: 1, to: 5},", "requests: 1000", "requests: 400",
 		"where: gpus <= 14,", "budget: {h100: 4},").Replace(sizingStudy)
 	b.openControls(spec)
 	b.wantReruns(spec, 8)

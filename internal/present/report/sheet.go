@@ -141,6 +141,8 @@ func heading(column string) string {
 		return answer.Condition(column)
 	}
 	switch column {
+	case "verdict": // Only a replay gives one, and a join may put it beside simulated figures.
+		return "measured verdict"
 	case perMillionColumn:
 		return "per million tokens"
 	case fleet.PowerColumn:

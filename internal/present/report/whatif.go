@@ -155,10 +155,12 @@ func (s *stored) variationOf(c *choice) (*variation, error) {
 }
 
 // leadersOf returns the few rows of a simulate stage that did best: those that pass, and then the others, each from the cheapest up.
+// The best of each kind of hardware come first.
 func leadersOf(t *table.Table) *table.Table {
 	const most = 12
 	rows := slices.SortedStableFunc(slices.Values(rowsOf(t)), func(a, b row) int { return cmp.Compare(a.number(costColumn), b.number(costColumn)) })
-	return take(head(slices.Concat(filtered(rows, meetsSLO), slices.DeleteFunc(rows, meetsSLO)), most))
+	ranked := slices.Concat(filtered(rows, meetsSLO), filtered(rows, func(r row) bool { return !meetsSLO(r) }))
+	return take(head(firsts(variedFirst(mapped(ranked, func(r row) []row { return []row{r} }))), most))
 }
 
 // keepsTheCheapest reports whether the cheapest passing fleet of a stage's input is sure to be in its output.
@@ -197,7 +199,11 @@ func (v *variation) applyWhere() error {
 // note says what the controls leave out.
 func (v *variation) note(effort Effort) string {
 	var sentences []string
-	if v.Shortlist {
+	switch v.Breadth {
+	case predict.AllFleets:
+	case predict.LeadingFleets:
+		sentences = append(sentences, "The study is large, so these controls resize only its best fleets. A rerun searches them all, and may find a cheaper one.")
+	case predict.PlainFleets:
 		sentences = append(sentences, "These controls resize the study's best fleets, and plain ones with each degree of tensor parallelism. A rerun searches every layout, and may find a cheaper one.")
 	}
 	if effort == Auto {

@@ -44,7 +44,11 @@ type whatIfFleet struct {
 func (v *variation) plan(requests int, effort Effort) error {
 	searches, err := v.Searches()
 	if searches > mostSearches && fleet.HasAuto(v.Configs) {
-		v.Shortlist = true
+		v.Breadth = predict.PlainFleets
+		searches, err = v.Searches()
+	}
+	if effort == Auto && requests*searches > mostOffered {
+		v.Breadth = predict.LeadingFleets
 		searches, err = v.Searches()
 	}
 	if err != nil {

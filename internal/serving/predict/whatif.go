@@ -17,12 +17,21 @@ type WhatIf struct {
 	// Configs may have open rows. Leaders has the fleets that did best in the study, from the best down.
 	Configs, Leaders *table.Table
 	Traffic          fleet.Traffic
-	// Shortlist leaves out most of what auto settings stand for. It keeps the leaders' own settings, and each
-	// degree of tensor parallelism with one pool and the likeliest tuning.
-	Shortlist bool
+	Breadth          Breadth
 	// Limits has factors on the SLO's bounds, by latency. None may be looser than a later one in every latency.
 	Limits []map[string]float64
 }
+
+// Breadth says which of the configs a what-if searches.
+type Breadth int
+
+// The breadths, from the widest down.
+const (
+	AllFleets Breadth = iota
+	// PlainFleets has the leaders' settings, and each degree of tensor parallelism with one pool and the likeliest tuning.
+	PlainFleets
+	LeadingFleets
+)
 
 // Demand is a speed-up of the trace, and the confidence with which a fleet must take it.
 type Demand struct{ Speedup, Confidence float64 }
@@ -69,7 +78,7 @@ func (w WhatIf) lines() (lines []line, err error) {
 	}
 	for _, space := range slices.DeleteFunc(spaces, func(s *fleet.Space) bool { return !s.Priced() }) {
 		for _, layouts := range space.Layouts {
-			lines = append(lines, linesOf(space, layouts, leaders, w.Shortlist)...)
+			lines = append(lines, linesOf(space, layouts, leaders, w.Breadth)...)
 		}
 	}
 	if len(lines) == 0 {
@@ -80,14 +89,14 @@ func (w WhatIf) lines() (lines []line, err error) {
 }
 
 // linesOf lists the tunings of some layouts, from the likeliest down.
-func linesOf(space *fleet.Space, layouts [2]fleet.Layout, leaders []fleet.Candidate, shortlist bool) (lines []line) {
+func linesOf(space *fleet.Space, layouts [2]fleet.Layout, leaders []fleet.Candidate, breadth Breadth) (lines []line) {
 	point := fleet.Point{Layouts: layouts, Replicas: space.Example().Replicas, Tuning: space.Likeliest()}
 	likeliest, _ := space.Candidate(point)
 	alike := func(leader fleet.Candidate) bool {
 		return slices.EqualFunc(leader.Pools(), likeliest.Pools(), func(a, b fleet.Pool) bool { return a.GPU.Name == b.GPU.Name && a.Layout() == b.Layout() })
 	}
-	plain := space.Pools() == 1 && likeliest.Main.PP*likeliest.Main.DP == 1
-	if shortlist && !plain && !slices.ContainsFunc(leaders, alike) {
+	plain := breadth == PlainFleets && space.Pools() == 1 && likeliest.Main.PP*likeliest.Main.DP == 1
+	if breadth != AllFleets && !plain && !slices.ContainsFunc(leaders, alike) {
 		return nil
 	}
 	for _, tuning := range slices.Backward(space.Tunings()) {
@@ -96,7 +105,7 @@ func linesOf(space *fleet.Space, layouts [2]fleet.Layout, leaders []fleet.Candid
 		if i := slices.IndexFunc(leaders, func(leader fleet.Candidate) bool { return alike(leader) && l.holds(leader) }); i >= 0 {
 			l.rank, l.led = i, sizesOf(leaders[i])
 		}
-		if _, allowed := space.Candidate(l.point); allowed && (!shortlist || l.rank < len(leaders) || plain && tuning == point.Tuning) {
+		if _, allowed := space.Candidate(l.point); allowed && (breadth == AllFleets || l.rank < len(leaders) || plain && tuning == point.Tuning) {
 			lines = append(lines, l)
 		}
 	}
