@@ -204,7 +204,7 @@ func (v *variation) note(effort Effort) string {
 	case predict.LeadingFleets:
 		sentences = append(sentences, "The study is large, so these controls resize only its best fleets. A rerun searches them all, and may find a cheaper one.")
 	case predict.PlainFleets:
-		sentences = append(sentences, "These controls resize the study's best fleets, and plain ones with each degree of tensor parallelism. A rerun searches every layout, and may find a cheaper one.")
+		sentences = append(sentences, "These controls resize the study's best fleets, and a few plain ones on each GPU. A rerun searches every layout, and may find a cheaper one.")
 	}
 	if effort == Auto {
 		sentences = append(sentences, "For more steps on the controls, run “runner report --what-if full”.")

@@ -28,7 +28,8 @@ type Breadth int
 // The breadths, from the widest down.
 const (
 	AllFleets Breadth = iota
-	// PlainFleets has the leaders' settings, and each degree of tensor parallelism with one pool and the likeliest tuning.
+	// PlainFleets has the leaders' settings. With the likeliest tuning, it also has each degree of tensor parallelism
+	// in one pool, and each leader's main layout in two.
 	PlainFleets
 	LeadingFleets
 )
@@ -93,9 +94,9 @@ func linesOf(space *fleet.Space, layouts [2]fleet.Layout, leaders []fleet.Candid
 	point := fleet.Point{Layouts: layouts, Replicas: space.Example().Replicas, Tuning: space.Likeliest()}
 	likeliest, _ := space.Candidate(point)
 	alike := func(leader fleet.Candidate) bool {
-		return slices.EqualFunc(leader.Pools(), likeliest.Pools(), func(a, b fleet.Pool) bool { return a.GPU.Name == b.GPU.Name && a.Layout() == b.Layout() })
+		return slices.EqualFunc(leader.Pools(), likeliest.Pools(), sameHardware)
 	}
-	plain := breadth == PlainFleets && space.Pools() == 1 && likeliest.Main.PP*likeliest.Main.DP == 1
+	plain := breadth == PlainFleets && isPlain(likeliest, leaders)
 	if breadth != AllFleets && !plain && !slices.ContainsFunc(leaders, alike) {
 		return nil
 	}
@@ -110,6 +111,15 @@ func linesOf(space *fleet.Space, layouts [2]fleet.Layout, leaders []fleet.Candid
 		}
 	}
 	return lines
+}
+
+func sameHardware(a, b fleet.Pool) bool { return a.GPU.Name == b.GPU.Name && a.Layout() == b.Layout() }
+
+func isPlain(c *fleet.Candidate, leaders []fleet.Candidate) bool {
+	if !c.Split() {
+		return c.Main.PP*c.Main.DP == 1
+	}
+	return sameHardware(c.Main, c.Decode) && slices.ContainsFunc(leaders, func(leader fleet.Candidate) bool { return sameHardware(leader.Main, c.Main) })
 }
 
 func sizesOf(c fleet.Candidate) [2]int { return [2]int{c.Main.Replicas, c.Decode.Replicas} }
