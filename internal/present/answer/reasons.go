@@ -34,7 +34,7 @@ var rewordings = sync.OnceValue(func() []rewording {
 			regexp.MustCompile(`( |^)(\d{4,})( requests| missed| may| of all)`),
 			func(m []string) string { return m[1] + readable.Number(number(m[2])) + m[3] },
 		}, {
-			regexp.MustCompile(`needs (\w+)( [<>]=? [\d.]+, but )(\w+) is (-?[\d.]+\b)`),
+			regexp.MustCompile(`needs (\w+)( [<>]=? [^,]+, but )(\w+) is (-?[\d.]+\b)`),
 			func(m []string) string {
 				if _, unit := Figure(m[1]); m[1] == m[3] {
 					return "needs " + m[1] + m[2] + "it is " + m[4] + unit
@@ -53,7 +53,10 @@ var rewordings = sync.OnceValue(func() []rewording {
 				return percentWords(m[1]) + " of its requests failed, and the limit is " + percentWords(m[2])
 			},
 		}, {
-			regexp.MustCompile(`\b(?:params\.)?([a-z][\w.]*_\w+) is (-?[\d.]+\b)?`),
+			regexp.MustCompile(`\bparams\.(\w+) is `),
+			func(m []string) string { return Condition("params."+m[1]) + " is " },
+		}, {
+			regexp.MustCompile(`\b([a-z][\w.]*_\w+) is (-?[\d.]+\b)?`),
 			func(m []string) string {
 				name, unit := Figure(m[1])
 				if m[2] == "" {

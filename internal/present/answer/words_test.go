@@ -28,11 +28,12 @@ func TestReasonsReadAsWords(t *testing.T) {
 		"7 missed tpot_ms <= 30 among the first 70 requests": "7 missed the TPOT limit of 30 ms among the first 70 requests",
 		"under 70% likely to hold: attainment 0.95 is out of reach: 1164 missed tpot_ms <= 1000 among the first 2811 requests, and only 599 of all 11991 may miss (if decode is 3% and prefill 20% slower than predicted)": "under 70% likely to hold: " +
 			"if decode is 3% and prefill 20% slower than predicted, 1,164 missed the TPOT limit of 1,000 ms within the first 2,811 requests, where only 599 of all 11,991 may miss",
-		`3 missed tenant == "chat" ? ttft_ms <= 90 : e2e_ms <= 900`: `3 missed the rule that TTFT is at most 90 ms if tenant is "chat", and otherwise end-to-end latency is at most 900 ms`,
-		"qualifies, but gpus * ttft_ms_p99 is 9 against 6":          "qualifies, but GPUs times p99 TTFT is 9 against 6",
-		"needs ttft_ms_p99 < 500, but ttft_ms_p99 is 612.5":         "p99 TTFT must be under 500 ms, but it is 612.5 ms",
-		"the model needs 140 GiB, but the GPU has 80":               "the model needs 140 GiB, but the GPU has 80",
-		"failure_rate 0.5 is above max_failure_rate 0.01; later":    "50% of its requests failed, and the limit is 1%; later",
+		`3 missed tenant == "chat" ? ttft_ms <= 90 : e2e_ms <= 900`:              `3 missed the rule that TTFT is at most 90 ms if tenant is "chat", and otherwise end-to-end latency is at most 900 ms`,
+		"qualifies, but gpus * ttft_ms_p99 is 9 against 6":                       "qualifies, but GPUs times p99 TTFT is 9 against 6",
+		"needs gpus < params.most_gpus, but gpus is 9 and params.most_gpus is 6": "GPUs must be under the parameter most gpus, but it is 9 and the parameter most gpus is 6",
+		"needs ttft_ms_p99 < 500, but ttft_ms_p99 is 612.5":                      "p99 TTFT must be under 500 ms, but it is 612.5 ms",
+		"the model needs 140 GiB, but the GPU has 80":                            "the model needs 140 GiB, but the GPU has 80",
+		"failure_rate 0.5 is above max_failure_rate 0.01; later":                 "50% of its requests failed, and the limit is 1%; later",
 	} {
 		if got := answer.Reason(reason); got != want {
 			t.Errorf("%s reads %q, want %q", reason, got, want)

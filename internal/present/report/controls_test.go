@@ -63,7 +63,7 @@ func (b *browser) openControls(spec string) {
 		slide = (name, share) => set(name, Math.floor(share * (1 + Number(control(name).max))))`)
 }
 
-func testWhatIf(t *testing.T, b *browser) {
+func testWhatIf(_ *testing.T, b *browser) {
 	b.openControls(sizingStudy)
 	atFirst := b.eval(`text("cost") + text("spec")`)
 	b.want(`document.querySelector("h1").textContent.includes(text("cost"))`, "true")

@@ -98,14 +98,19 @@ func (s *stored) headroom(ctx context.Context, c *choice) *peak {
 		obstacle = "a closed loop has no rate to raise"
 	}
 	switch {
-	case finest != nil && (obstacle != "" || finest.step() <= fineStep):
+	case finest != nil && obstacle != "":
 		return finest
 	case obstacle != "":
 		return &peak{unknown: obstacle}
 	}
 	c.simulates = true
 	s.simulated += s.input(c.origin, "input").info().Rows
-	return s.searchRate(ctx, c, take([]row{c.judged}))
+	own := s.searchRate(ctx, c, take([]row{c.judged}))
+	if finest != nil && finest.step() <= fineStep {
+		finest.curve = own.curve // A search abandons the probes that fail, and so leaves no figures to draw.
+		return finest
+	}
+	return own
 }
 
 // step is how far apart the search's passing and failing rates are, as a share. It is infinite if it has only one of them.

@@ -121,7 +121,7 @@ func (l *launch) addFiles(r row) {
 // fleetNotes say what a fleet has beyond the command of one replica.
 func fleetNotes(r row) (notes []string) {
 	if autoscales(r) {
-		notes = append(notes, "The study assumed an autoscaler with the policy "+r.text(fleet.AutoscaleColumn)+".")
+		notes = append(notes, "The study assumed an autoscaler with the policy "+r.text(fleet.AutoscaleColumn)+". Only Kubernetes can scale; the shell and Compose files run the largest size.")
 	}
 	router := cmp.Or(r.text("router"), "its own")
 	switch {

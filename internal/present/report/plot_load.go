@@ -34,8 +34,11 @@ func (s *stored) loads(d *decision, winners []string) []group {
 			})
 		}
 	}
+	curved := len(groups) > 0 && len(d.Choices) == 1
 	for _, r := range s.instances("simulate", "replay") {
-		if option[string](r, "search") != "rate" || len(groups) == maxInstances {
+		from := s.input(r, "configs").Result
+		redrawn := curved && from != nil && from.StageName == d.Stage && r.Kind.Name == "simulate" && sameExperiment(r, d.Choices[0].origin)
+		if option[string](r, "search") != "rate" || redrawn || len(groups) == maxInstances {
 			continue
 		}
 		if probes := s.read(r, "probes"); probes != nil {
