@@ -3,6 +3,7 @@ package answer
 import (
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/expr-lang/expr/parser"
@@ -28,16 +29,17 @@ var rewordings = sync.OnceValue(func() []rewording {
 			regexp.MustCompile(`attainment [\d.]+ is out of reach: (.+?) among the first (\d+) requests, and only (\d+ of all \d+ may miss)`),
 			func(m []string) string { return m[1] + " within the first " + m[2] + " requests, where only " + m[3] },
 		}, {
-			regexp.MustCompile(`likely to hold: (.+?) \((if decode is \d+% and prefill \d+% slower than predicted)\)`),
+			regexp.MustCompile(`likely to hold: (.+?) \((if decode is \d+% and prefill \d+% slower than predicted[^()]*)\)`),
 			func(m []string) string { return "likely to hold: " + m[2] + ", " + m[1] },
 		}, {
 			regexp.MustCompile(`( |^)(\d{4,})( requests| missed| may| of all)`),
 			func(m []string) string { return m[1] + readable.Number(number(m[2])) + m[3] },
 		}, {
-			regexp.MustCompile(`needs (\w+)( [<>]=? [^,]+, but )(\w+) is (-?[\d.]+\b)`),
+			regexp.MustCompile(`needs ([^,;]+), but (\w+) is (-?[\d.]+\b)`),
 			func(m []string) string {
-				if _, unit := Figure(m[1]); m[1] == m[3] {
-					return "needs " + m[1] + m[2] + "it is " + m[4] + unit
+				name, unit := Figure(m[2])
+				if strings.HasPrefix(requirement(m[1]), name+" must be ") {
+					return "needs " + m[1] + ", but it is " + m[3] + unit
 				}
 				return m[0]
 			},
