@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"math/bits"
 	"strings"
 	"time"
 
@@ -203,6 +202,8 @@ func (c *Clock) SameDay(out []int64, text []byte, spans []source.Span, quoted bo
 	zone, zoneMask, zoneLength := load(zoneBytes[:]), uint64(1)<<(8*len(c.zone))-1, len(c.zone)
 	tailAt := (len(c.date) - word) & (2*word - 1) // the masks here spare checks of bounds
 	head, tail, midnight := load(c.date), load(c.date[tailAt:]), c.midnight+c.shift
+	// A value of the length shaped has so many places after its point, or -1 if it has no point.
+	shaped, places, digitMask := math.MinInt, 0, uint64(0)
 	out = out[:len(spans)]
 	for i, span := range spans {
 		start, length := int(span.Start), int(span.End-span.Start)
@@ -217,16 +218,23 @@ func (c *Clock) SameDay(out []int64, text []byte, spans []source.Span, quoted bo
 		if !ok || load(value[:]) != head || load(value[tailAt:]) != tail || hour > 23 || minute > 59 || second > 59 {
 			return i
 		}
-		at, nanoseconds := tailAt+2*word, int64(0)
-		if value[at] == '.' {
-			digits := load(value[at+1:]) ^ zeros
-			places := bits.TrailingZeros64(nonDigits(digits)) / 8
-			nanoseconds, at = 10*valueOf(digits&(1<<(8*places)-1)), at+1+places
-			if ninth := value[at] - '0'; places == word && ninth <= 9 {
-				nanoseconds, at = nanoseconds+int64(ninth), at+1
+		fraction := value[tailAt+2*word:]
+		if length != shaped {
+			shaped, places = length, length-zoneLength-(tailAt+2*word)-len(".")
+			if places < -1 || places == 0 || places > 9 {
+				return i
 			}
+			digitMask = uint64(1)<<(8*min(max(places, 0), word)) - 1
 		}
-		if at+zoneLength != length || load(value[at:])&zoneMask != zone {
+		digits := (load(fraction[1:]) ^ zeros) & digitMask
+		nanoseconds := 10 * valueOf(digits)
+		if places > word {
+			if fraction[1+word]-'0' > 9 {
+				return i
+			}
+			nanoseconds += int64(fraction[1+word] - '0')
+		}
+		if nonDigits(digits) != 0 || places > 0 && fraction[0] != '.' || load(fraction[(places+1)&15:])&zoneMask != zone {
 			return i
 		}
 		out[i] = (midnight+hour*3600+minute*60+second)*int64(time.Second) + nanoseconds

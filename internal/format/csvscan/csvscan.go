@@ -70,32 +70,37 @@ func (r *Rows) Scan(text []byte, separator byte) {
 // plainCells takes cells from start on for as long as their content has no mark, and they have no space at
 // either end. The marks are those from start on. It returns what is left.
 func (r *Rows) plainCells(text []byte, marks []int32, start int, separator byte) ([]int32, int) {
-	cells, i := r.Cells, 0
+	cells, i := r.Cells[len(r.Cells):cap(r.Cells)], 0
+	taken := 0
 	for ; i < len(marks); i++ {
 		end := int(marks[i])
 		if start < end && (text[start] == ' ' || text[end-1] == ' ') {
 			break
 		}
-		cell, c, last := source.Span{Start: int32(start), End: int32(end)}, text[end], i
-		if c == '"' && start == end && i+2 < len(marks) && text[marks[i+1]] == '"' && marks[i+2] == marks[i+1]+1 {
-			cell, end, last = source.Span{Start: int32(start + 1), End: marks[i+1]}, int(marks[i+2]), i+2
-			c = text[end]
-		}
-		if c == '\r' && end+1 < len(text) && text[end+1] == '\n' {
-			c, end, last = '\n', end+1, last+1
-		}
+		cells[taken] = source.Span{Start: int32(start), End: int32(end)}
+		c := text[end]
 		if c != separator && c != '\n' {
-			break
+			last := i
+			if c == '"' && start == end && i+2 < len(marks) && text[marks[i+1]] == '"' && marks[i+2] == marks[i+1]+1 {
+				cells[taken], end, last = source.Span{Start: int32(start + 1), End: marks[i+1]}, int(marks[i+2]), i+2
+				c = text[end]
+			}
+			if c == '\r' && end+1 < len(text) && text[end+1] == '\n' {
+				c, end, last = '\n', end+1, last+1
+			}
+			if c != separator && c != '\n' {
+				break
+			}
+			i = last
 		}
-		cells = cells[:len(cells)+1]
-		cells[len(cells)-1], start, i = cell, end+1, last
+		taken, start = taken+1, end+1
 		if c == '\n' {
 			n := len(r.Starts)
 			r.Starts = r.Starts[:n+1]
-			r.Starts[n] = int32(len(cells))
+			r.Starts[n] = int32(len(r.Cells) + taken)
 		}
 	}
-	r.Cells = r.Cells[:len(cells)]
+	r.Cells = r.Cells[:len(r.Cells)+taken]
 	return marks[i:], start
 }
 
