@@ -60,6 +60,7 @@ func studyCases() []scenario {
 			fleets: {kind: configs, grid: {model: llama-3.1-8b, gpu: h100}}
 			slower: {kind: derive, input: measured, columns: {ttft_ms: 1.1 * ttft_ms, tpot_ms: 1.1 * tpot_ms, e2e_ms: 1.1 * e2e_ms}}
 			profile: {kind: fit, input: slower, configs: fleets}`},
+		{name: "observe", size: 5000, unit: "scrapes", stages: "metrics: {kind: observe, path: scrapes/*.prom, step_s: 60}"},
 		{name: "audit", size: 200_000, unit: "outcomes", stages: `trace: {kind: load, path: own.csv}
 			audit: {kind: audit, input: probes.jsonl, trace: trace}`},
 	}
@@ -180,6 +181,7 @@ func exportCases() (all []scenario) {
 	add(million, "{kind: load, path: left.parquet}", "csv", "json", "jsonl", "parquet")
 	add(million, "{kind: load, path: trace.parquet}", "mooncake", "azure", "vidur", "splitwise", "blis")
 	add(20_000, withTokenIDs, "muxserve", "muxserve-cluster, checkpoint: model")
+	add(0, "{kind: configs, grid: {model: llama-3.1-8b, gpu: h100, replicas: 4}}", "shell", "compose", "kubernetes")
 	return all
 }
 
@@ -197,6 +199,7 @@ func commandCases() (all []scenario) {
 	add(scenario{size: million, unit: "rows", stages: "rows: {kind: load, path: left.parquet}", before: runStudy},
 		"show study.yaml rows", "show study.yaml rows --format csv", "show study.yaml rows --format json")
 	add(scenario{size: million, unit: "rows"}, "inspect azure.csv", "init azure.csv --force")
-	add(scenario{}, "version", "help", "kinds", "schema", "completion bash")
+	add(scenario{size: 20_000, unit: "requests"}, "size --model qwen3-32b --trace chat.csv")
+	add(scenario{}, "version", "help", "kinds", "models", "gpus", "schema", "completion bash")
 	return all
 }

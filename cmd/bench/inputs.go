@@ -99,6 +99,8 @@ func inputs() []input {
 		{path: "outcomes.parquet", stages: "trace: {kind: generate, rate: 10, requests: <n>}\n" + oneGPU +
 			"\nruns: {kind: simulate, input: trace, configs: fleets, keep_requests: true}\nrows: {kind: concat, inputs: [runs.requests]}"},
 
+		{path: "scrapes/*.prom", row: "vllm:request_success_total <i>00\nvllm:prompt_tokens_total <i>00000\nvllm:generation_tokens_total <i>0000"},
+
 		// Specs.
 		{path: "chain.yaml", head: "version: 1\nstages:\n  s0: {kind: generate, rate: 10, requests: 100}\n",
 			row: "  s<next>: {kind: derive, input: s<i>, columns: {input_tokens: input_tokens + 1}}"},
