@@ -2,7 +2,10 @@
 // consecutive numbers. A prompt's block ids are mostly such runs, so a list then costs its runs and not its length.
 package intlist
 
-import "sort"
+import (
+	"runtime"
+	"sort"
+)
 
 // Run is the elements from a position up to that of the next run, which count up from First.
 type Run struct {
@@ -32,6 +35,17 @@ func Of(values []int64) List { return (&Elements{Plain: values}).List(0, len(val
 func (e *Elements) List(from, to int) List {
 	after := sort.Search(len(e.Runs), func(i int) bool { return e.Runs[i].Position > from })
 	return List{e, from, int32(to - from), int32(after - 1)}
+}
+
+// Prefetch brings the elements at those positions into the processor's cache, which can then wait for all of them at once.
+func (e *Elements) Prefetch(positions []int) {
+	var sum int64
+	for _, at := range positions {
+		if at < len(e.Plain) {
+			sum += e.Plain[at]
+		}
+	}
+	runtime.KeepAlive(sum)
 }
 
 // Len counts the elements.

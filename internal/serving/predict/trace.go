@@ -73,6 +73,10 @@ func (c *columns) Blocks(i int) intlist.List {
 	if c.blocks == nil || c.blocks.IsNull(i) {
 		return intlist.List{}
 	}
+	const ahead = 32
+	if i%ahead == 0 {
+		c.blockIDs.Prefetch(c.blocks.Offsets[i:min(i+ahead, c.Len())])
+	}
 	return c.blockIDs.List(c.blocks.Offsets[i], c.blocks.Offsets[i+1])
 }
 
