@@ -6,10 +6,12 @@ import (
 	"slices"
 )
 
+// A block of deltas has one miniblock, or in a list listMiniBlocks, each of which has its own width.
+const blockValues, listMiniBlocks = 512, 16
+
 // appendDeltas writes Parquet's DELTA_BINARY_PACKED. The library's encoder takes three times as long.
-func appendDeltas(dst []byte, values []int64) []byte {
-	const blockValues, miniBlocks = 512, 1
-	dst = binary.AppendUvarint(binary.AppendUvarint(dst, blockValues), miniBlocks)
+func appendDeltas(dst []byte, values []int64, miniBlocks int) []byte {
+	dst = binary.AppendUvarint(binary.AppendUvarint(dst, blockValues), uint64(miniBlocks))
 	dst = binary.AppendUvarint(dst, uint64(len(values)))
 	if len(values) == 0 {
 		return binary.AppendVarint(dst, 0)
@@ -18,6 +20,12 @@ func appendDeltas(dst []byte, values []int64) []byte {
 	dst = binary.AppendVarint(dst, previous)
 	var deltas [blockValues]int64
 	for block := range slices.Chunk(values[1:], blockValues) {
+		if miniBlocks == listMiniBlocks && len(block) == blockValues {
+			if longer, mostlyRuns := appendRunBlock(dst, previous, block); mostlyRuns {
+				dst, previous = longer, block[blockValues-1]
+				continue
+			}
+		}
 		least, most := block[0]-previous, block[0]-previous
 		for i, v := range block {
 			delta := v - previous // wraps, as the format says
@@ -28,9 +36,47 @@ func appendDeltas(dst []byte, values []int64) []byte {
 			deltas[i] = least
 		}
 		width := bits.Len64(uint64(most - least))
-		dst = appendPacked(append(binary.AppendVarint(dst, least), byte(width)), deltas[:], least, width)
+		dst = binary.AppendVarint(dst, least)
+		for range miniBlocks {
+			dst = append(dst, byte(width))
+		}
+		miniValues := blockValues / miniBlocks
+		dst = appendPacked(dst, deltas[:(len(block)+miniValues-1)/miniValues*miniValues], least, width)
 	}
 	return dst
+}
+
+// appendRunBlock writes a whole block with 1 as its least delta, if enough of its miniblocks count up and so take no
+// room. A step down then wraps around to a width of 64, but no longer widens the other miniblocks.
+func appendRunBlock(dst []byte, previous int64, block []int64) (longer []byte, mostlyRuns bool) {
+	const miniValues, mostJumping = blockValues / listMiniBlocks, listMiniBlocks / 2
+	var widths [listMiniBlocks]byte
+	jumping, before := 0, previous
+	for m := range widths {
+		var differing uint64
+		for _, v := range (*[miniValues]int64)(block[m*miniValues:]) {
+			differing |= uint64(v - before - 1)
+			before = v
+		}
+		widths[m] = byte(bits.Len64(differing))
+		jumping += oneIf(differing != 0)
+		if jumping > mostJumping {
+			return dst, false
+		}
+	}
+	dst = append(binary.AppendVarint(dst, 1), widths[:]...)
+	for m, width := range widths {
+		mini := (*[miniValues]int64)(block[m*miniValues:])
+		if width > 0 {
+			var deltas [miniValues]int64
+			for i, v := range mini {
+				deltas[i], previous = v-previous, v
+			}
+			dst = appendPacked(dst, deltas[:], 1, int(width))
+		}
+		previous = mini[miniValues-1]
+	}
+	return dst, true
 }
 
 // appendIndexes writes places in a dictionary as one bit-packed run, padded to a multiple of eight.

@@ -92,7 +92,7 @@ func (e *chunkEncoder) encode(c *Column) error {
 	e.meta = parquetChunkMeta{Type: physicalType(c.Type), Path: []string{c.Name}, Encodings: []format.Encoding{format.RLE}}
 	switch c.Type {
 	case Int:
-		e.values = appendDeltas(e.values[:0], withoutNulls(c).Ints)
+		e.values = appendDeltas(e.values[:0], withoutNulls(c).Ints, 1)
 		return e.flatPage(c, format.DeltaBinaryPacked)
 	case Float:
 		e.values, e.tail = e.values[:0], littleEndian(withoutNulls(c).Floats)
@@ -261,7 +261,7 @@ func (e *chunkEncoder) listPage(c *Column) error {
 		}
 	}
 	e.levels = definitions.flushTo(e.runs.flushTo(e.levels[:0]))
-	e.values = appendDeltas(e.values[:0], withoutNulls(c).elements(&e.elements))
+	e.values = appendDeltas(e.values[:0], withoutNulls(c).elements(&e.elements), listMiniBlocks)
 	return e.dataPage(c.Len()+entries, format.DeltaBinaryPacked)
 }
 
