@@ -35,7 +35,7 @@ stages:
     input: traffic
     configs: fleets
     search: replicas
-    slo: {request: ttft_ms <= 5000 && tpot_ms <= 50}
+    slo: {request: ttft_ms <= 3000 + input_tokens / 5 && tpot_ms <= 50}
   each:
     kind: select
     input: runs

@@ -62,6 +62,7 @@ stages:
   plans:
     kind: derive
     input: options
-    columns: {plan: 'layout == "shared" ? "one fleet, in order of " + (scheduling_policy == "fcfs" ? "arrival" : "priority") : "a fleet for each tenant"'}
+    columns: {plan: 'layout == "shared" ? "one fleet " + (scheduling_policy == "fcfs" ? "without" : "with") + " priorities" : "a fleet for each tenant"'}
   totals: {kind: summarize, input: plans, by: plan, columns: [cost_per_hour, gpus], stats: [sum]}
-  best: {kind: select, input: totals, minimize: cost_per_hour_sum, top: 3}
+  costs: {kind: derive, input: totals, columns: {cost_per_hour: cost_per_hour_sum, gpus: gpus_sum}, drop: [cost_per_hour_sum, gpus_sum]}
+  best: {kind: select, input: costs, minimize: cost_per_hour, top: 3}

@@ -184,6 +184,16 @@ func TestColdStarts(t *testing.T) {
 	})
 }
 
+func TestASessionDoesNotOutliveItsReplica(t *testing.T) {
+	config := oneReplica()
+	config.Main.Replicas, config.Router = 2, SessionAffine
+	config.Autoscale = &Autoscale{Policy: Scheduled, Max: 2, Schedule: []ScheduleStep{{0, 2}, {second, 1}, {2 * second, 2}}, Period: time.Minute}
+	result, _ := Run(t.Context(), config, &Workload{Requests: List{arrives(0, 10, 5), turn(1, arrives(0, 10, 5)), turn(1, arrives(3*second, 10, 5))}})
+	if first, later := result.Outcomes[1].PrefillReplica, result.Outcomes[2].PrefillReplica; first != 1 || later != 0 {
+		t.Errorf("its turns went to the replicas %d and %d, want 1 and then the first idle one", first, later)
+	}
+}
+
 func TestPriorities(t *testing.T) {
 	short := func(c *Config) { c.ByPriority, c.Main.KVTokens, c.MaxModelLen = true, 64, 64 }
 	three := Workload{Priorities: []int32{1, 1, 0}, Requests: List{arrives(0, 10, 3), arrives(ms, 10, 2), arrives(2*ms, 10, 1)}}

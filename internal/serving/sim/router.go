@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // Router names the rule that picks a request's replicas when it arrives. Ties go to the first replica.
@@ -128,8 +129,13 @@ func (t *roundRobin) pick(*request) *replica {
 
 type sessionAffine struct {
 	*ranking
-	// homes is by session. One whose replica has stopped serving gets another.
-	homes []*replica
+	// homes is by session. One whose replica has stopped serving gets another, even if that has since started again.
+	homes []home
+}
+
+type home struct {
+	replica *replica
+	readyAt time.Duration
 }
 
 func (t *sessionAffine) pick(r *request) *replica {
@@ -137,10 +143,12 @@ func (t *sessionAffine) pick(r *request) *replica {
 		return t.least()
 	}
 	for len(t.homes) <= int(r.session) {
-		t.homes = append(t.homes, nil)
+		t.homes = append(t.homes, home{})
 	}
-	if home := t.homes[r.session]; home == nil || home.state != serving {
-		t.homes[r.session] = t.least()
+	h := &t.homes[r.session]
+	if p := h.replica; p == nil || p.state != serving || p.readyAt != h.readyAt {
+		p = t.least()
+		*h = home{p, p.readyAt}
 	}
-	return t.homes[r.session]
+	return h.replica
 }
