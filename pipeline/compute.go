@@ -21,7 +21,8 @@ func (t *task) fetchOrCompute(ctx context.Context) (e *entry, err error) {
 		return nil, err
 	}
 	if !t.forced && !t.IsLive() {
-		if e := readEntry(t.run.store, t.recipe.digest()); e != nil && e.Build == Build() && e.intact(t.run.store) {
+		e := readEntry(t.run.store, t.recipe.digest())
+		if e != nil && e.Build == Build() && e.intact(t.run.store) && t.changedSince(e, t.run.store) == "" {
 			t.result.Status = Cached
 			return e, nil
 		}
@@ -43,6 +44,7 @@ func (t *task) compute(ctx context.Context) (*entry, error) {
 		return nil, err
 	}
 	e := &entry{Manifest: Manifest{Recipe: t.recipe, Build: Build()}, Receipts: true}
+	watched := t.watchedStates(t.run.store)
 	err := t.call(ctx, env)
 	if check, ok := errors.AsType[*CheckError](err); ok {
 		e.FailedCheck = check.Message
@@ -54,6 +56,7 @@ func (t *task) compute(ctx context.Context) (*entry, error) {
 			return nil, fmt.Errorf("%s changed while it was being read; run again", path)
 		}
 	}
+	e.Watched = t.settleWatched(env, watched)
 	if err := t.save(ctx, env, e); err != nil {
 		return nil, err
 	}

@@ -55,6 +55,8 @@ type entry struct {
 	Manifest
 	Seconds float64     `json:"seconds"`
 	Preview *table.Grid `json:"preview,omitempty"`
+	// Watched has the state of each path of [Planner.Watch].
+	Watched []store.Digest `json:"watched,omitempty"`
 	// Receipts is false in an entry from a runner that did not record where it delivered files.
 	Receipts bool `json:"receipts,omitempty"`
 }

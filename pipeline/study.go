@@ -60,6 +60,7 @@ type Instance struct {
 	distinct   bool
 	overwrites bool
 	program    string // to look up on PATH
+	watched    []string
 }
 
 // Edge is an option's reference to a port: of one instance, or of all that a stage gathers.

@@ -79,7 +79,7 @@ func (in *Instance) survey(with *resolver, out string, resultOf func(*Instance) 
 	r := &Result{Instance: in, Dir: in.dir(out), store: s}
 	upstream := in.surveyUpstream(resultOf)
 	now, err := in.resolve(with, func(from *Instance) *Manifest { return resultOf(from).Manifest })
-	r.adoptStored(&now.recipe, err == nil && upstream.current, with.specTag)
+	changed := r.adoptStored(&now.recipe, err == nil && upstream.current, with.specTag)
 
 	r.Status = WillRun
 	switch {
@@ -91,6 +91,8 @@ func (in *Instance) survey(with *resolver, out string, resultOf func(*Instance) 
 		r.Reason = "it measures a server, or reuses its measurements"
 	case r.Manifest == nil:
 		r.Reason = "it has no result yet"
+	case changed != "":
+		r.Reason = changed + " changed"
 	case !r.Current:
 		r.Reason = strings.Join(in.changes(&r.Manifest.Recipe, &now, upstream.waitsFor == ""), "; ")
 	case r.Manifest.Build != Build():
@@ -113,17 +115,19 @@ func (in *Instance) survey(with *resolver, out string, resultOf func(*Instance) 
 }
 
 // adoptStored takes the result of the recipe, if that is known for certain, or else the stage's last result.
-func (r *Result) adoptStored(recipe *Recipe, certain bool, specTag store.Digest) {
+// It returns the watched path, if any, whose change makes the recipe's result out of date.
+func (r *Result) adoptStored(recipe *Recipe, certain bool, specTag store.Digest) (changed string) {
 	if certain {
 		if e := readEntry(r.store, recipe.digest()); e != nil {
 			r.adopt(e)
-			r.Current = true
-			return
+			changed = r.changedSince(e, r.store)
+			r.Current = changed == ""
+			return changed
 		}
 	}
 	last := readPublished(r.Dir)
 	if last == nil || last.Spec != specTag {
-		return
+		return ""
 	}
 	e := readEntry(r.store, last.digest())
 	r.adopt(cmp.Or(e, &entry{Manifest: *last.Manifest}))
@@ -137,6 +141,7 @@ func (r *Result) adoptStored(recipe *Recipe, certain bool, specTag store.Digest)
 		}
 		r.Current = earlier.digest() == e.digest()
 	}
+	return ""
 }
 
 func (in *Instance) undelivered(s *store.Store, m *Manifest) string {

@@ -94,6 +94,7 @@ func (s *execStage) Plan(p *pipeline.Planner) {
 	for i, name := range s.PassEnv {
 		p.Ambient(pipeline.Option("pass_env", strconv.Itoa(i)), strings.Join(workdir.Inherit(name), ""))
 	}
+	p.Watch(workdir.OutsidePaths(slices.Concat(args[1:], s.variables(s.PassEnv)))...)
 	p.Unkeyed("timeout_s")
 	p.Distinct()
 	p.Output(pipeline.Main, pipeline.Layout{Files: true})
@@ -200,14 +201,20 @@ func (in execInput) place(folder *workdir.Folder, env *pipeline.Env) error {
 	return nil
 }
 
+// variables returns NAME=value for the inherited ones, and then for those of env.
+func (s *execStage) variables(inherited []string) []string {
+	env := workdir.Inherit(inherited...)
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		env = append(env, name+"="+s.Env[name].String())
+	}
+	return env
+}
+
 func (s *execStage) describeProgram(args []string) workdir.Program {
 	program := workdir.Program{
 		Args:    args,
-		Env:     workdir.Inherit(slices.Concat(s.PassEnv, s.SecretEnv)...),
+		Env:     s.variables(slices.Concat(s.PassEnv, s.SecretEnv)),
 		Timeout: time.Duration(s.TimeoutS * float64(time.Second)),
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		program.Env = append(program.Env, name+"="+s.Env[name].String())
 	}
 	program.Secrets = append(mask.InEnvironment(program.Env), mask.InURLs(args...)...)
 	for _, name := range s.SecretEnv {

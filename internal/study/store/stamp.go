@@ -27,7 +27,8 @@ type Stamp struct {
 	modified, changed int64 // ns since 1970
 }
 
-func stampOf(info os.FileInfo) Stamp {
+// StampOf returns a file's stamp.
+func StampOf(info os.FileInfo) Stamp {
 	inode, changed := inodeAndChange(info)
 	return Stamp{info.Size(), inode, info.ModTime().UnixNano(), changed}
 }
@@ -35,7 +36,7 @@ func stampOf(info os.FileInfo) Stamp {
 // Matches reports whether the file at path is as it was when stamped.
 func (st Stamp) Matches(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && stampOf(info) == st
+	return err == nil && StampOf(info) == st
 }
 
 // Changed returns when the file was last written or, where the system records that, moved.
@@ -56,7 +57,7 @@ func (s *Store) DigestFile(path string) (Digest, Stamp, error) {
 	if !info.Mode().IsRegular() {
 		return "", Stamp{}, fmt.Errorf("%s is not a regular file", path)
 	}
-	stamp, started := stampOf(info), time.Now()
+	stamp, started := StampOf(info), time.Now()
 	if stamp.Size >= minRememberedBytes {
 		note, _ := os.ReadFile(s.stampPath(path))
 		if digest, ok := strings.CutPrefix(string(note), stamp.String()); ok && len(digest) == contentDigestLength {
@@ -93,7 +94,7 @@ func (s *Store) stampPath(path string) string {
 // rememberWritten records the digest of a file that the store has just written.
 func (s *Store) rememberWritten(path string, digest Digest) {
 	if info, err := os.Stat(path); err == nil {
-		s.remember(path, stampOf(info), digest)
+		s.remember(path, StampOf(info), digest)
 	}
 }
 

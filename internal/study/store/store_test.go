@@ -35,14 +35,14 @@ func TestLargeObjectIsRememberedUntilItChanges(t *testing.T) {
 	}
 	path := s.Path(object)
 	info, _ := os.Stat(path)
-	s.remember(path, stampOf(info), Content(nil))
+	s.remember(path, StampOf(info), Content(nil))
 	if got, _, _ := s.DigestFile(path); got != Content(nil) {
 		t.Fatal("the file was read although its stamp had not changed")
 	}
 
-	s.remember(path, stampOf(info), object)
+	s.remember(path, StampOf(info), object)
 	data[0] = 'y'
-	for stampOf(info).Matches(path) { // until the file system's clock ticks
+	for StampOf(info).Matches(path) { // until the file system's clock ticks
 		_ = os.WriteFile(path, data, 0o666)
 		_ = os.Chtimes(path, info.ModTime(), info.ModTime())
 	}
