@@ -128,13 +128,32 @@ func (q *questionFlags) checkGPUs() error {
 // target is where the study goes. It never replaces a file that the study reads.
 func (q *questionFlags) target(path string, force bool) guard.Target {
 	return guard.Target{Path: path, Role: guard.Spec, Force: force, Remedy: "pass --force", UsedAs: func(path string) string {
-		for _, input := range [][2]string{{"the trace", q.trace}, {"the model", q.Model}, {"the price list", q.PriceList}, {"the tokenizer", q.load.Tokenizer}} {
-			if sameFile(path, input[1]) {
-				return input[0]
+		for _, input := range q.inputs() {
+			if sameFile(path, input.path) {
+				return input.role
 			}
 		}
 		return ""
 	}}
+}
+
+type inputFile struct{ role, path string }
+
+// inputs lists the files that the question reads. A flag that names none is reported when it is read.
+func (q *questionFlags) inputs() []inputFile {
+	files := []inputFile{{"the trace", q.trace}, {"the price list", q.PriceList}, {"the tokenizer", q.load.Tokenizer}}
+	if source, err := catalog.Locate(q.Model, q.Model); err == nil && source.Config != "" {
+		for _, path := range catalog.ConfigFiles(source.Config) {
+			files = append(files, inputFile{"the model", path})
+		}
+	}
+	if pattern, err := format.ParsePattern(filepath.ToSlash(q.trace)); err == nil {
+		matches, _ := pattern.PlainFiles("")
+		for _, match := range matches {
+			files = append(files, inputFile{"the trace", match.Path})
+		}
+	}
+	return files
 }
 
 // starterStudy reads the model and the trace, and returns the study for a file at path.

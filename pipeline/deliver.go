@@ -33,11 +33,7 @@ func (t *task) deliver(m *Manifest) error {
 		if err := s.PutReceipt(d.path, object); err != nil {
 			return err
 		}
-		path := d.path
-		if linked, err := filepath.EvalSymlinks(path); err == nil { // a link stays a link
-			path = linked
-		}
-		if err := s.CopyTo(object, path); err != nil {
+		if err := s.CopyTo(object, guard.Resolved(d.path)); err != nil { // a link stays a link
 			return err
 		}
 	}
@@ -149,8 +145,7 @@ func (in *Instance) isOwnOutput(path string) bool {
 	if len(in.study.writers) == 0 {
 		return false
 	}
-	absolute, _ := filepath.Abs(path)
-	writer := in.study.writers[absolute]
+	writer := in.study.writers[guard.Resolved(path)]
 	return writer != nil && !in.follows(writer)
 }
 
@@ -159,10 +154,9 @@ func (b *builder) checkDeliveries() {
 	writers := map[string]*Instance{}
 	for _, in := range b.study.Instances {
 		for _, d := range in.deliveries {
-			path, _ := filepath.Abs(d.path)
-			lock, _ := filepath.Abs(b.study.LockPath())
+			path := guard.Resolved(d.path)
 			switch other := writers[path]; {
-			case path == lock:
+			case path == guard.Resolved(b.study.LockPath()):
 				b.errs.Add(in.errorf(d.option, "will not overwrite %s, which is the study's lock", d.path))
 			case other == nil:
 				writers[path] = in

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -89,6 +90,31 @@ func (t Target) Write(data []byte) error {
 		}
 	}
 	return atomicfile.WriteBytes(t.Path, data)
+}
+
+// Resolved returns the one spelling of the file that a write to path would reach: absolute and without links,
+// even if the file or its folder does not exist yet.
+func Resolved(path string) string {
+	path, _ = filepath.Abs(path)
+	target, err := filepath.EvalSymlinks(path)
+	switch {
+	case err == nil:
+		return target
+	case filepath.Dir(path) == path:
+		return path
+	}
+	dir := Resolved(filepath.Dir(path))
+	target, err = os.Readlink(path)
+	switch {
+	case err != nil:
+		return filepath.Join(dir, filepath.Base(path))
+	case !filepath.IsAbs(target):
+		target = filepath.Join(dir, target)
+	}
+	if folder, err := filepath.EvalSymlinks(filepath.Dir(target)); err == nil {
+		return filepath.Join(folder, filepath.Base(target))
+	}
+	return target
 }
 
 // IsStream reports whether path is a pipe, a terminal or one of the process's own descriptors.

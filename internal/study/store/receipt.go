@@ -4,24 +4,17 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+
+	"github.com/studyrunner/studyrunner/internal/base/guard"
 )
 
 // relative names a path in a way that still holds after the project has moved.
 func (s *Store) relative(path string) string {
-	from, to := resolved(s.dir), resolved(path)
+	from, to := guard.Resolved(s.dir), guard.Resolved(path)
 	if relative, err := filepath.Rel(from, to); err == nil {
 		return filepath.ToSlash(relative)
 	}
 	return to
-}
-
-// resolved returns an absolute path without links, as far as its folders exist.
-func resolved(path string) string {
-	path, _ = filepath.Abs(path)
-	if target, err := filepath.EvalSymlinks(path); err == nil || filepath.Dir(path) == path {
-		return target
-	}
-	return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
 }
 
 func (s *Store) receiptPath(path string, content Digest) string {
