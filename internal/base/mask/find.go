@@ -22,6 +22,10 @@ var (
 	// notSecret matches a path, and a tokenizer's special token.
 	notSecret = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(/.*|<.*>|\[.*\])$`) })
 	urlText   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\w+://[^\s"']+`) })
+	// curlPassword matches one that is written out, and not a shell's variable.
+	curlPassword = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\s(?:-[a-zA-Z]*[uU]\s*|--(?:proxy-)?user[\s=])["']?[^\s:"']*:([^\s"'$][^\s"']{7,})`)
+	})
 )
 
 // IsCredential reports whether a variable looks like one, as HF_TOKEN and OPENAI_API_KEY do. A path
@@ -65,10 +69,16 @@ func InEnvironment(env []string) []string {
 }
 
 // InCommand returns the credentials in a command: those of URLs, and the values of names such as --api-key,
-// HF_TOKEN and the header Authorization, also inside a shell's command line.
+// HF_TOKEN and the header Authorization, and curl's password, also inside a shell's command line or JSON.
 func InCommand(args ...string) []string {
 	secrets := InURLs(args...)
-	words := strings.FieldsFunc(strings.Join(args, " "), func(r rune) bool { return strings.ContainsRune(" \t\n\"';", r) })
+	line := strings.NewReplacer(`\":`, ": ", `":`, ": ", `':`, ": ", `\"`, " ").Replace(strings.Join(args, " "))
+	if strings.Contains(line, "curl") {
+		for _, found := range curlPassword().FindAllStringSubmatch(strings.Join(args, " "), -1) {
+			secrets = append(secrets, found[1])
+		}
+	}
+	words := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\n\"';", r) })
 	words = slices.DeleteFunc(words, func(word string) bool { return word == "Bearer" || word == "Basic" })
 	for i, word := range words {
 		name, value, joined := strings.Cut(word, "=")
