@@ -104,6 +104,7 @@ func adjustBLIS(p *Part, _ Options) error {
 
 // adjustLiteLLM turns the times of the first and last token into latencies, and the status into ours.
 func adjustLiteLLM(p *Part, _ Options) error {
+	p.keyedByID = true
 	p.dropCacheHits()
 	t := p.Table
 	starts, firsts, ends := t.Column(colArrival).Ints, t.Column("ttft_ms"), t.Column("e2e_ms")

@@ -55,7 +55,34 @@ func Assemble(parts ...Part) (whole Assembled, _ error) {
 	if !ordered {
 		whole.Table, err = workload.InArrivalOrder(whole.Table)
 	}
+	if err == nil && parts[0].keyedByID {
+		whole.dropRepeats()
+	}
 	return whole, err
+}
+
+// dropRepeats leaves out a request with the id and the arrival of an earlier one, as exports that overlap have.
+func (a *Assembled) dropRepeats() {
+	ids, arrivals := a.Table.Column(colID), a.Table.Column(colArrival).Floats
+	repeated := make([]bool, len(arrivals))
+	for start, end := 0, 0; start < len(arrivals); start = end {
+		for end < len(arrivals) && arrivals[end] == arrivals[start] {
+			end++
+		}
+		if end-start == 1 {
+			continue
+		}
+		seen := map[string]bool{}
+		for row := start; row < end; row++ {
+			id := ids.Value(row).String()
+			repeated[row] = seen[id] && !ids.IsNull(row) && id != ""
+			seen[id] = true
+		}
+	}
+	if repeats := table.Count(repeated, true); repeats > 0 {
+		a.Table = a.Table.Filter(repeated, false)
+		a.Warnings = append(a.Warnings, fmt.Sprintf("left out %s with the id and the time of an earlier one", readable.Count(repeats, "request")))
+	}
 }
 
 // concat puts the parts' rows, and their spans, one after another.

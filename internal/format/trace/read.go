@@ -38,6 +38,8 @@ type Part struct {
 	spans    []spanNode // of a file of spans, those without a row too
 	// separateClocks counts the conversations whose times run from their own start.
 	separateClocks int
+	// keyedByID says that the format gives each request an id of its own.
+	keyedByID bool
 }
 
 // Read reads a file in one of the Formats.
