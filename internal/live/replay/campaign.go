@@ -294,7 +294,11 @@ func (c *Campaign) Outcome(findings []*Findings) (out Outcome, err error) {
 		probes = append(probes, found.Probes...)
 		requests = append(requests, found.Requests...)
 		groups = append(groups, found.Groups...)
-		sentences = append(sentences, fmt.Sprintf("Measured: %s %s.", candidate.Name(), found.Summary))
+		opening := "Measured"
+		if len(found.Probes) == 0 {
+			opening = "Not measured"
+		}
+		sentences = append(sentences, fmt.Sprintf("%s: %s %s.", opening, candidate.Name(), found.Summary))
 		for _, note := range found.Notes {
 			out.Notes = append(out.Notes, candidate.Name()+": "+note)
 		}

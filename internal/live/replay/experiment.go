@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
@@ -204,5 +205,6 @@ func (e *Experiment) unmeasured(down *Unavailable) *Findings {
 			row.Peak.Finding = results.Inconclusive
 		}
 	}
-	return &Findings{Row: row.Record(), Summary: "could not be measured", Warnings: []string{down.Reason}}
+	summary, _, _ := strings.Cut(strings.TrimPrefix(down.Reason, "the server "), logIntroduction)
+	return &Findings{Row: row.Record(), Summary: summary, Warnings: []string{down.Reason}}
 }

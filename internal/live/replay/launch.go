@@ -183,10 +183,12 @@ func (s *server) fate() string {
 	}
 }
 
+const logIntroduction = "; its log ends:\n"
+
 func (s *server) unavailable(client *Client, why string) *Unavailable {
 	why = client.secrets.Hide(why)
 	if tail := s.log.lastLines(client.secrets); tail != "" {
-		why += "; its log ends:\n" + tail
+		why += logIntroduction + tail
 	}
 	return &Unavailable{Reason: why}
 }
