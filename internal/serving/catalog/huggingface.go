@@ -202,6 +202,9 @@ func ParseModel(name string, configJSON, quantJSON []byte) (*Model, error) {
 	if *c.err != nil {
 		return nil, *c.err
 	}
+	if rules := len(quantization.general); len(layers)*rules > maxLayerRules {
+		return nil, fmt.Errorf("its quantisation has %d module patterns for each of %d layers, and the limit is %d in all", rules, len(layers), maxLayerRules)
+	}
 	for i, layer := range layers {
 		layer.Weights = quantization.weights(m, &layer, i)
 		m.addLayer(layer)

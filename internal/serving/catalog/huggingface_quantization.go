@@ -37,6 +37,8 @@ type rule struct {
 const (
 	maxRules        = 500
 	maxPatternBytes = 2000
+	// maxLayerRules is for the layers times the rules that each of them is matched with.
+	maxLayerRules = 64_000
 )
 
 func readQuantization(c *config, sidecar []byte) (*quantization, error) {
