@@ -68,7 +68,7 @@ func (e *exportStage) checkOptions(p *pipeline.Planner) {
 		{[]string{"gpus_per_node", "checkpoint"}, []string{format.MuxServeCluster, shell, compose, kubernetes}},
 		{[]string{"port", "draft_checkpoint"}, []string{shell, compose, kubernetes}},
 		{[]string{"name", "image", "router_image"}, []string{compose, kubernetes}},
-		{[]string{"node_selector", "decode_node_selector", "prometheus_url"}, []string{kubernetes}},
+		{[]string{"namespace", "node_selector", "decode_node_selector", "prometheus_url"}, []string{kubernetes}},
 	} {
 		for _, option := range only.options {
 			if p.Written(option) && !slices.Contains(only.formats, e.Format) {

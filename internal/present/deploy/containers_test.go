@@ -119,7 +119,8 @@ func TestScalersFollowTheConfig(t *testing.T) {
 	for settings, wanted := range map[string]map[string]string{
 		sglang + onWaiting + `, "spare_replicas": 1`: {
 			"spec minReplicaCount": "3", "spec maxReplicaCount": "7", "spec scaleTargetRef name": "no-replica",
-			"spec triggers metadata query": `sum(sglang:num_queue_reqs{pod=~"no-replica-.*"}) + 1 * 5`, "spec triggers metadata threshold": "5",
+			"spec triggers metadata query": `sum(sglang:num_queue_reqs{namespace="default",pod=~"no-replica-.*"}) + 1 * 5`, "metadata namespace": "default",
+			"spec triggers metadata threshold": "5",
 		},
 		knative: {annotation + "target": "40", annotation + "min-scale": "0", annotation + "max-scale": "6"},
 		daily:   {"spec triggers metadata start": "0 0 * * *", "spec triggers metadata end": "30 8 * * *", "spec triggers metadata desiredReplicas": "2"},

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/studyrunner/studyrunner/internal/base/escape"
+	"github.com/studyrunner/studyrunner/internal/base/mask"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/pipeline/table"
@@ -41,6 +42,7 @@ func (f Format) FileName() string {
 // Options say what a config does not. Each has a default, which schemas/export.json describes.
 type Options struct {
 	Name               string            `json:"name"`
+	Namespace          string            `json:"namespace"`
 	Port               int               `json:"port"`
 	Image              string            `json:"image"`
 	RouterImage        string            `json:"router_image"`
@@ -172,9 +174,16 @@ func (o *Options) check(row table.Record) error {
 	if o.GPUsPerNode > mostNodeGPUs {
 		return fmt.Errorf("gpus_per_node is %d, and the limit is %d", o.GPUsPerNode, mostNodeGPUs)
 	}
+	if strings.Contains(o.PrometheusURL, "@") || len(mask.InURLs(o.PrometheusURL)) > 0 {
+		return errors.New("prometheus_url holds a credential, which the manifests would show; take it out, and give KEDA a TriggerAuthentication")
+	}
 	texts := []string{o.Name, o.Image, o.RouterImage, o.PrometheusURL}
 	for _, column := range []string{fleet.ModelIDColumn, fleet.CheckpointColumn, fleet.DraftCheckpointColumn} {
-		texts = append(texts, row.Get(column).String())
+		weights := row.Get(column).String()
+		if strings.HasPrefix(weights, "~") {
+			return fmt.Errorf("%s is %q, and an engine does not expand the ~; give the whole path", column, weights)
+		}
+		texts = append(texts, weights)
 	}
 	for _, selector := range []map[string]string{o.NodeSelector, o.DecodeNodeSelector} {
 		texts = slices.Concat(texts, slices.Sorted(maps.Keys(selector)), slices.Sorted(maps.Values(selector)))

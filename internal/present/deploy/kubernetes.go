@@ -162,6 +162,9 @@ func (k *clusterPlan) underLLMD() {
 	if k.candidate.Engine == catalog.TRTLLM {
 		engine += "-serve --set router.epp.metricsDataSource.path=" + trtllmMetricsPath
 	}
+	if k.Namespace != "" {
+		engine += " --namespace " + k.Namespace
+	}
 	k.needf("The router is llm-d's own, and is not in this file. In a checkout of github.com/llm-d/llm-d-router, run "+
 		"`helm install %[1]s config/charts/llm-d-router-standalone --dependency-update --set router.inferencePool.create=false "+
 		"--set router.modelServers.matchLabels.app=%[2]s --set 'router.modelServers.targetPorts[0].number=%[3]d' %[4]s`. "+

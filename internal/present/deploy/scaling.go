@@ -64,7 +64,10 @@ func (k *clusterPlan) scaleOnMetric(s *scaler) {
 		catalog.SGLang: {"sglang:num_running_reqs", "sglang:num_queue_reqs", "sglang:token_usage"},
 		catalog.TRTLLM: {"trtllm_num_requests_running", "trtllm_num_requests_waiting", "trtllm_kv_cache_utilization"},
 	}[k.candidate.Engine]
-	pods := fmt.Sprintf(`{pod=~"%s-.*"}`, k.Workloads[0].Name)
+	// Prometheus sees every namespace, so the query must name one, and the fleet must go there.
+	k.Namespace = cmp.Or(k.Namespace, "default")
+	k.needf("The autoscaler counts the pods of the namespace %s, so the file puts the fleet there. The option namespace of export names another.", k.Namespace)
+	pods := fmt.Sprintf(`{namespace=%q,pod=~"%s-.*"}`, k.Namespace, k.Workloads[0].Name)
 	switch a.Metric {
 	case sim.Waiting:
 		s.Query = "sum(" + names.waiting + pods + ")"
@@ -81,7 +84,7 @@ func (k *clusterPlan) scaleOnMetric(s *scaler) {
 		k.gapf("With no replica, nothing here would hold a request or report it, so the fleet keeps one. To scale to none, use the policy knative or KEDA's HTTP add-on.")
 	}
 	k.PrometheusURL = cmp.Or(k.PrometheusURL, "http://prometheus-server.monitoring.svc")
-	k.needf("The cluster needs KEDA, and a Prometheus at prometheus_url that scrapes the replicas at least every 15 s and labels them by pod.")
+	k.needf("The cluster needs KEDA, and a Prometheus at prometheus_url that scrapes the replicas at least every 15 s and labels them by namespace and pod.")
 }
 
 func (k *clusterPlan) scaleWithKnative(s *scaler) (obstacle string) {

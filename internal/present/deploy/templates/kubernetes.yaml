@@ -5,7 +5,7 @@
 ---
 apiVersion: v1
 kind: Service
-metadata:
+metadata:{{template "namespace" $}}
   name: {{quote .Name}}
 spec:
   selector: {app: {{.Name}}-{{.Front}}}
@@ -21,7 +21,7 @@ spec:
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata:
+metadata:{{template "namespace" $}}
   name: {{.Name}}
 data:
   {{$leader.FileName}}: |
@@ -31,7 +31,7 @@ data:
 ---
 apiVersion: v1
 kind: Service
-metadata:
+metadata:{{template "namespace" $}}
   name: {{.Name}}-pods
 spec:
   clusterIP: None
@@ -42,7 +42,7 @@ spec:
 ---
 apiVersion: {{.APIVersion}}
 kind: {{.Kind}}
-metadata:
+metadata:{{template "namespace" $}}
 {{- if $leader.Knative}}
   name: {{quote $.Name}}
   labels: {networking.knative.dev/visibility: cluster-local}
@@ -82,15 +82,15 @@ spec:
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-metadata:
+metadata:{{template "namespace" $}}
   name: {{.Name}}
 spec:
   maxUnavailable: {{.Spares}}
   selector:
     matchLabels: {{template "labels" $leader}}
 {{- end}}
-{{- with $leader.Account}}
-{{template "account" .}}
+{{- if $leader.Account}}
+{{template "account" $}}
 {{- end}}
 {{- end}}
 {{- end}}
@@ -99,27 +99,34 @@ spec:
 {{- end}}
 {{/* The rest are parts of the above. */ -}}
 
+{{define "namespace"}}
+{{- with .Namespace}}
+  namespace: {{quote .}}
+{{- end}}
+{{- end -}}
+
 {{define "account" -}}
+{{$name := print .Name "-router" -}}
 ---
 apiVersion: v1
 kind: ServiceAccount
-metadata:
-  name: {{.}}
+metadata:{{template "namespace" $}}
+  name: {{$name}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata:
-  name: {{.}}
+metadata:{{template "namespace" $}}
+  name: {{$name}}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata:
-  name: {{.}}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{.}}}
+metadata:{{template "namespace" $}}
+  name: {{$name}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{$name}}}
 subjects:
-  - {kind: ServiceAccount, name: {{.}}}
+  - {kind: ServiceAccount, name: {{$name}}}
 {{- end -}}
 
 {{define "scaler" -}}
@@ -127,7 +134,7 @@ subjects:
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
-metadata:
+metadata:{{template "namespace" $}}
   name: {{$scaled.Name}}
 spec:
   scaleTargetRef: {apiVersion: {{$scaled.APIVersion}}, kind: {{$scaled.Kind}}, name: {{$scaled.Name}}}
@@ -160,7 +167,7 @@ spec:
 ---
 apiVersion: nvidia.com/v1alpha1
 kind: DynamoGraphDeployment
-metadata:
+metadata:{{template "namespace" $}}
   name: {{quote .Name}}
 spec:
   services:
