@@ -11,8 +11,8 @@ name: confirm
 seed: 1
 params:
   trace: data/chat.csv
-  rate: 25            # requests per second
-  window_s: 25        # how long each finalist is measured; a verdict takes 8 times the mean latency
+  rate: 30            # requests per second
+  window_s: 30        # how long each finalist is measured; a verdict takes 8 times the mean latency
   # To see a confirmation fail, add --gpu a100 at the end: the H100 finalist then runs slower than predicted.
   server: ["{runner}", serve, --port, "{port}", --model, "{model}", --gpu, "{gpu}", --tp, "{tp}", --replicas, "{replicas}"]
   max_send_lag_ms: 100  # a client that is later than this makes a probe invalid
