@@ -104,7 +104,7 @@ type llmdByLoad struct {
 // The bits of floats that are not negative are in the same order as their values.
 func ordinal(x float64) int64 { return int64(math.Float64bits(max(x, 0))) }
 
-// usageSteps is the precision to which byQueueThenUsage rounds the use of memory down.
+// usageSteps is more than the tokens of any cache, so that byQueueThenUsage tells all uses of memory apart.
 const usageSteps = 1 << 40
 
 func byQueueThenUsage(p *replica) int64 {
@@ -132,17 +132,20 @@ func (t *llmdByLoad) pick(*request) *replica {
 	return t.search.find()
 }
 
+func (t *llmdByLoad) leastUsage(node int) float64 {
+	return math.Float64frombits(uint64(t.usage.nodes[node].key))
+}
+
 func (t *llmdByLoad) bound(node int) int64 {
-	usage := t.usage.nodes[node].key
-	if usage == absent {
+	first := t.shortest.nodes[node]
+	if first.key == absent {
 		return absent
 	}
-	// The best replica has either the shortest queue there or a longer one.
-	key := t.shortest.nodes[node].key
-	queue := key / usageSteps
-	score := t.queues.score(float64(key%usageSteps)/usageSteps, queue)
+	// The best replica there is either the first among those with the shortest queue, or has a longer queue.
+	queue := first.key / usageSteps
+	score := t.queues.score(t.leastUsage(t.search.leaves+int(first.value)), queue)
 	if queue < t.queues.longest {
-		score = max(score, t.queues.score(math.Float64frombits(uint64(usage)), queue+1))
+		score = max(score, t.queues.score(t.leastUsage(node), queue+1))
 	}
 	return -ordinal(score)
 }
