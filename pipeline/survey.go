@@ -87,12 +87,12 @@ func (in *Instance) survey(with *resolver, out string, resultOf func(*Instance) 
 		r.Status, r.Reason = Skipped, upstream.blocked
 	case err != nil && upstream.waitsFor == "":
 		r.Reason = err.Error()
+	case changed != "":
+		r.Reason = changed + " changed"
 	case in.IsLive():
 		r.Reason = "it measures a server, or reuses its measurements"
 	case r.Manifest == nil:
 		r.Reason = "it has no result yet"
-	case changed != "":
-		r.Reason = changed + " changed"
 	case !r.Current:
 		r.Reason = strings.Join(in.changes(&r.Manifest.Recipe, &now, upstream.waitsFor == ""), "; ")
 	case r.Manifest.Build != Build():

@@ -107,6 +107,7 @@ func (s *replayStage) planLaunch(p *pipeline.Planner) {
 			})
 		})
 	}
+	p.Watch(s.LaunchPaths()...) // so that a command which does not run the stage knows when it is out of date
 	redactArguments(p, "launch/command", s.Launch.Command, s.CommandSecrets())
 }
 

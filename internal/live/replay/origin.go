@@ -63,7 +63,7 @@ func QueryDigest(address string) string {
 
 func shortDigest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
-// inspect adds the launch's folder and files. The runner itself is none of them: its builds measure alike.
+// inspect adds the launch's folder and files.
 func (p *Present) inspect(l *Launch, digest FileDigester) error {
 	p.Dir, p.Declared, p.Found, p.changed = l.DirLabel, map[string]string{}, map[string]string{}, map[string]time.Time{}
 	add := func(to map[string]string, file File) (err error) {
@@ -75,8 +75,6 @@ func (p *Present) inspect(l *Launch, digest FileDigester) error {
 			return err
 		}
 	}
-	self, _ := os.Executable()
-	runner, _ := os.Stat(self)
 	for i, file := range l.namedFiles() {
 		to := p.Found
 		if program := l.Command[0]; i == 0 && !filepath.IsAbs(program) && strings.ContainsAny(program, `/\`) {
@@ -85,7 +83,7 @@ func (p *Present) inspect(l *Launch, digest FileDigester) error {
 		info, err := os.Stat(file.Path)
 		if err != nil {
 			p.absent = append(p.absent, file)
-		} else if info.Mode().IsRegular() && !os.SameFile(info, runner) {
+		} else if isServerFile(info) {
 			if err := add(to, file); err != nil {
 				return err
 			}
@@ -94,6 +92,23 @@ func (p *Present) inspect(l *Launch, digest FileDigester) error {
 	p.isInstalled = p.Found[l.Command[0]] != ""
 	p.addVariables()
 	return nil
+}
+
+// isServerFile leaves out the runner itself, whose builds measure alike.
+func isServerFile(info os.FileInfo) bool {
+	self, _ := os.Executable()
+	runner, _ := os.Stat(self)
+	return info.Mode().IsRegular() && !os.SameFile(info, runner)
+}
+
+// LaunchPaths returns those of the launch's named files, present or not, that are known without a config.
+func (o *Options) LaunchPaths() (paths []string) {
+	for _, file := range (&Launch{Command: o.commandTexts(), Dir: o.LaunchDir}).namedFiles() {
+		if info, err := os.Stat(file.Path); err != nil || isServerFile(info) {
+			paths = append(paths, file.Path)
+		}
+	}
+	return paths
 }
 
 // addVariables adds the inherited variables from which an engine takes settings. Its key may be rotated.
@@ -109,7 +124,8 @@ func (p *Present) addVariables() {
 }
 
 // namedFiles returns the program, and then whatever in the arguments may be a path: each argument, each
-// word of one such as a shell's command line, and the value of name=value.
+// word of one such as a shell's command line, and the value of name=value. A model's folder is known by its
+// config.json.
 func (l *Launch) namedFiles() []File {
 	inDir := func(name string) File {
 		if filepath.IsAbs(name) {
@@ -128,9 +144,17 @@ func (l *Launch) namedFiles() []File {
 			if name != "" && name != l.Command[0] {
 				files = append(files, inDir(name))
 			}
+			if config := inDir(strings.TrimSuffix(name, "/") + "/config.json"); name != "" && isFile(config.Path) {
+				files = append(files, config)
+			}
 		}
 	}
 	return files
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // ignore takes files that the server makes out of its inputs.
