@@ -17,7 +17,7 @@ git clone -q "file://$root" "$work/clone"
 rm -rf "$work/clone"
 
 for runner in "$native" "$work/bin/runner"; do
-	(cd "$(mktemp -d -p "$work")" && "$runner" version && "$runner" init && "$runner" run study.yaml)
+	(cd "$(mktemp -d -p "$work")" && "$runner" version && "$runner" size --gpu h100 --save study.yaml && "$runner" run study.yaml)
 done
 
 # Each example's lock holds on both processors.
