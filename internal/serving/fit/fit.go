@@ -16,6 +16,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/studyrunner/studyrunner/internal/base/detmath"
 	"github.com/studyrunner/studyrunner/internal/base/parallel"
 	"github.com/studyrunner/studyrunner/internal/base/stats"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
@@ -86,11 +87,15 @@ func Fit(ctx context.Context, runs []*Run, o Options) (*Result, error) {
 	validated := len(strengths) > 1 && slices.ContainsFunc(runs, func(r *Run) bool { return r.has(Validate) })
 	if !validated {
 		middle := (len(strengths) - 1) / 2
-		strengths = strengths[middle : middle+1]
+		strengths = strengths[:middle+1]
 	}
 
 	var best *Result
 	for _, strength := range strengths {
+		// With nothing to validate it, a needlessly weak pull would take the noise of a few figures for a trend.
+		if best != nil && !validated && best.unbiased() {
+			break
+		}
 		solved, err := s.descend(ctx, strength)
 		if err != nil {
 			return nil, err
@@ -103,7 +108,7 @@ func Fit(ctx context.Context, runs []*Run, o Options) (*Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		if best != nil && !r.validatesBetter(best) {
+		if best != nil && validated && !r.validatesBetter(best) {
 			continue
 		}
 		best = r
@@ -152,6 +157,31 @@ func predictAll(ctx context.Context, runs []*Run, profile *timing.Profile) ([][]
 		}
 		return err
 	})
+}
+
+// unbiased reports whether the mean train error of each measure is within its standard error, or within half of its tolerance.
+func (r *Result) unbiased() bool {
+	var errs [measures][]float64
+	for i, run := range r.runs {
+		for k, millis := range r.after[i] {
+			if o := run.observations[k]; o.split == Train {
+				errs[o.measure] = append(errs[o.measure], detmath.Log(millis/o.millis))
+			}
+		}
+	}
+	for m, all := range errs {
+		if len(all) == 0 {
+			continue
+		}
+		allowed := measure(m).tolerance() / 2
+		if len(all) > 1 {
+			allowed = max(allowed, stats.StdDev(all)/math.Sqrt(float64(len(all))))
+		}
+		if !(math.Abs(stats.Mean(all)) <= allowed) {
+			return false
+		}
+	}
+	return true
 }
 
 // validatesBetter reports whether r's mean relative error on the validate split is clearly below other's,
