@@ -20,10 +20,16 @@ for runner in "$native" "$work/bin/runner"; do
 	(cd "$(mktemp -d -p "$work")" && "$runner" version && "$runner" size --gpu h100 --save study.yaml && "$runner" run study.yaml)
 done
 
-# Each example's lock holds on both processors.
-for lock in "$root"/specs/*.lock; do
-	for runner in "$native" "qemu-aarch64 $arm"; do
-		$runner run "${lock%.lock}" --locked --out "$(mktemp -d -p "$work")" >"$work/log" 2>&1 || { cat "$work/log" && exit 1; }
-		echo "$(basename "$lock") holds with ${runner//$work\//}"
-	done
+# Each example's lock holds on both processors. Emulation is slow, so two run at once, the week first.
+holds() {
+	local spec=${1%.lock} out
+	shift
+	out=$(mktemp -d -p "$work")
+	"$@" run "$spec" --locked --out "$out" >"$out.log" 2>&1 || { cat "$out.log" && return 1; }
+	echo "$(basename "$spec") holds with ${*//$work\//}"
+}
+export work
+export -f holds
+for runner in "$native" "qemu-aarch64 $arm"; do
+	printf '%s\n' "$root"/specs/*.lock | sort -r | xargs -P 2 -I {} bash -c "holds \"\$1\" $runner" holds {}
 done

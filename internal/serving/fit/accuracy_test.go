@@ -5,7 +5,9 @@
 package fit_test
 
 import (
+	"flag"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,17 +15,21 @@ import (
 	"testing"
 
 	"github.com/studyrunner/studyrunner/internal/base/sharedtest"
+	"github.com/studyrunner/studyrunner/internal/base/stats"
 	"github.com/studyrunner/studyrunner/internal/decide/metrics"
 	"github.com/studyrunner/studyrunner/internal/format"
 	"github.com/studyrunner/studyrunner/internal/serving/catalog"
 	"github.com/studyrunner/studyrunner/internal/serving/fit"
 	"github.com/studyrunner/studyrunner/internal/serving/fleet"
 	"github.com/studyrunner/studyrunner/internal/serving/predict"
+	"github.com/studyrunner/studyrunner/internal/serving/sim"
 	"github.com/studyrunner/studyrunner/internal/serving/timing"
 	"github.com/studyrunner/studyrunner/pipeline"
 	"github.com/studyrunner/studyrunner/pipeline/table"
 	"github.com/studyrunner/studyrunner/stages"
 )
+
+var refit = flag.Bool("refit", false, "repeat the calibration, and check the figures of docs/accuracy.md")
 
 // study holds the results of a spec's run on the public measurements, by stage.
 type study map[string]*pipeline.Result
@@ -76,8 +82,8 @@ func needsRow(t *testing.T, cells ...string) {
 }
 
 func TestBuiltInProfileAndItsErrorsAreWhatTheSpecGives(t *testing.T) {
-	if testing.Short() {
-		t.Skip("the fit and its folds take over a minute")
+	if !*refit {
+		t.Skip("the fit and its folds take two minutes, so this needs -refit")
 	}
 	s := runSpec(t, "calibrate.yaml")
 	profile, err := s["profile"].Gather(pipeline.Main)
@@ -159,6 +165,26 @@ func publicRuns(t *testing.T) []*fit.Run {
 	return reader.Runs
 }
 
+// The profile was fitted to these points, so it must do better on them than the held-out errors that the manual quotes.
+func TestBuiltInProfileStillExplainsTheBenchmarks(t *testing.T) {
+	var tpot, ttft []float64
+	for _, r := range publicRuns(t) {
+		point := r.Point()
+		if r.Input != "benchmarks" || !(point.Millis["tpot_ms_mean"] > 0 && point.Millis["ttft_ms_mean"] > 0) {
+			continue
+		}
+		e := predict.Evaluator{Timer: fleet.ShippedTimer}
+		figures := must(e.Run(t.Context(), point.Candidate, point.Trace, new(predict.Buffers), sim.Observer{})).Outcomes.Figures()
+		tpot = append(tpot, 100*math.Abs(figures.TPOT.Mean.Value/point.Millis["tpot_ms_mean"]-1))
+		ttft = append(ttft, 100*math.Abs(figures.TTFT.Mean.Value/point.Millis["ttft_ms_mean"]-1))
+	}
+	tpotMedian, ttftMedian := stats.Quantiles(tpot, 0.5)[0], stats.Quantiles(ttft, 0.5)[0]
+	t.Logf("on %d points, the median error is %.1f%% in TPOT and %.1f%% in TTFT", len(tpot), tpotMedian, ttftMedian)
+	if len(tpot) < 3000 || !(tpotMedian < 7.8 && ttftMedian < 22.1) {
+		t.Error("the simulator has moved away from the built-in profile; the head of specs/calibrate.yaml says how to renew it")
+	}
+}
+
 // claim is an SLO on a mean, at some multiple of its measured value, and the confidence asked of it.
 type claim struct {
 	column               string
@@ -167,8 +193,8 @@ type claim struct {
 
 // Each fold is a whole fit without a fifth of the combinations of model, GPU and engine.
 func TestStatedConfidenceHoldsOnPointsThatWereLeftOut(t *testing.T) {
-	if testing.Short() {
-		t.Skip("five fits take two minutes")
+	if !*refit {
+		t.Skip("five fits take two minutes, so this needs -refit")
 	}
 	const folds = 5
 	levels := []float64{0.5, 0.8, 0.9, 0.95}
