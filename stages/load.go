@@ -22,18 +22,27 @@ func (l *loadStage) Plan(p *pipeline.Planner) {
 	if p.Has("chars_per_token") && (p.Has("tokenizer") || l.TokenIDs || l.SpecialTokens) {
 		p.Errorf("chars_per_token", "this estimates lengths without a tokenizer, so it goes with none of tokenizer, token_ids and special_tokens")
 	}
-	dir, text := p.PathParts("path")
-	pattern, err := format.ParsePattern(text)
-	if err != nil {
-		p.Errorf("path", "%v", err)
+	dir, pattern, valid := planPattern(p)
+	if !valid {
 		return
 	}
-	pattern.Skip = p.IsOwnOutput
 	l.dir, l.pattern = dir, pattern
 	p.Files("path", func() ([]pipeline.Source, error) {
 		_, sources, err := l.list()
 		return sources, err
 	})
+}
+
+// planPattern reads the option path as a pattern under dir, which skips the study's own output.
+func planPattern(p *pipeline.Planner) (dir string, pattern *format.Pattern, valid bool) {
+	dir, text := p.PathParts("path")
+	pattern, err := format.ParsePattern(text)
+	if err != nil {
+		p.Errorf("path", "%v", err)
+		return dir, pattern, false
+	}
+	pattern.Skip = p.IsOwnOutput
+	return dir, pattern, true
 }
 
 func (l *loadStage) list() (files []format.Match, sources []pipeline.Source, err error) {

@@ -37,13 +37,10 @@ func (s *observeStage) Plan(p *pipeline.Planner) {
 			p.Errorf(name, "applies only with url")
 		}
 	}
-	dir, text := p.PathParts("path")
-	pattern, err := format.ParsePattern(text)
-	if err != nil {
-		p.Errorf("path", "%v", err)
+	dir, pattern, valid := planPattern(p)
+	if !valid {
 		return
 	}
-	pattern.Skip = p.IsOwnOutput
 	s.dir, s.pattern = dir, pattern
 	p.Files("path", func() (sources []pipeline.Source, err error) {
 		files, err := telemetry.Find(pattern, dir)
